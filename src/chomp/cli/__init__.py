@@ -1,0 +1,10 @@
+"""The ``chomp`` command. Each subcommand imports its numerics only when it runs."""
+
+import typer
+
+app = typer.Typer(
+    help="Find sources in a series of images, and recover their events.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)

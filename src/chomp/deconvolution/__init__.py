@@ -1,0 +1,1 @@
+"""Recover events with FCSS."""

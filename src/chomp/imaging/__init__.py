@@ -1,0 +1,1 @@
+"""From a calcium movie to cells and their traces."""

@@ -1,0 +1,1 @@
+"""Find sources: CHOMP, refit and the group lasso."""

@@ -1,0 +1,1 @@
+"""Sweeps: their settings, batches and scores."""
