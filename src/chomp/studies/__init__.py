@@ -1,1 +1,1 @@
-"""Sweeps: their settings, batches and scores."""
+"""Studies: from one YAML file to batches of trials, tables and figures."""

@@ -1,0 +1,14 @@
+"""The tasks that a sweep can name."""
+
+from pkgutil import resolve_name
+
+from chomp.studies.task import Task
+
+TASKS = {
+    "localise": "chomp.studies.tasks.localise:TASK",
+}
+
+
+def load_task(name: str) -> Task:
+    """Return the task of this name."""
+    return resolve_name(TASKS[name])
