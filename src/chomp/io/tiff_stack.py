@@ -1,0 +1,193 @@
+"""Arrays in TIFF files.
+
+tifffile parses the structure, once. It forgives damage, by dropping frames or filling them
+with zeros, so the file is checked here against what its headers claim.
+"""
+
+import json
+import logging
+import math
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from chomp.io.scanimage import ScanOrder, scan_order
+from chomp.io.stack import Index, RawStack, Stack, missing_frames, read_into
+
+# tifffile's I is a plain sequence of pages, and S the colours of a pixel.
+_AXIS_OF = {"T": "T", "I": "T", "Z": "Z", "C": "C", "S": "C", "Y": "Y", "X": "X"}
+
+
+class PagedStack(Stack):
+    """An array whose last axes are TIFF pages, which may be compressed or in several files."""
+
+    def __init__(self, path: Path, shape: tuple[int, ...], axes: str, pages: Sequence[Any]) -> None:
+        first = pages[0].keyframe
+        self._stored = first.dtype.newbyteorder(first.parent.byteorder)
+        super().__init__(path, shape, self._stored, axes)
+        self._page_shape, self._is_raw = first.shaped, first.is_final
+        self._n_outer = next(n for n in range(len(shape)) if math.prod(shape[n:]) <= first.size)
+        self._numbers = np.arange(len(pages)).reshape(shape[: self._n_outer])
+        homes: dict[str, int] = {}
+        self._homes = np.array(
+            [homes.setdefault(page.parent.filehandle.path, len(homes)) for page in pages]
+        )
+        if len(homes) > 1:
+            self.files = tuple(map(Path, homes))
+        self._offsets = np.array([page.dataoffsets for page in pages], np.int64)
+        self._lengths = np.array([page.databytecounts for page in pages], np.int64)
+        sizes = np.array([file.stat().st_size for file in self.files])
+        cut_short = (self._offsets + self._lengths).max(axis=1) > sizes[self._homes]
+        if cut_short.any():
+            page = cut_short.argmax()
+            raise ValueError(
+                f"{self.files[self._homes[page]]} is truncated: it ends within page {page}"
+            )
+        self.scan_order: ScanOrder | None = None
+
+    def read(self, index: Index) -> np.ndarray:
+        numbers = np.asarray(self._numbers[index[: self._n_outer]])
+        pages = numbers.ravel()
+        values = np.empty((len(pages), *self._page_shape), self._stored)
+        for home in np.unique(self._homes[pages]):
+            places = np.flatnonzero(self._homes[pages] == home)
+            targets = [values[place] for place in places]
+            if self._is_raw:
+                read_into(self.files[home], self._offsets[pages[places], 0].tolist(), targets)
+            else:
+                self._decode(self.files[home], pages[places], targets)
+        values = values.reshape(numbers.shape + self.shape[self._n_outer :])
+        return values[..., *index[self._n_outer :]]
+
+    def _decode(self, path: Path, pages: np.ndarray, targets: list[np.ndarray]) -> None:
+        with _parsing(path) as file:
+            first = file.pages.first
+            decode, tables = first.decode, first.jpegtables
+            for page, target in zip(pages, targets, strict=True):
+                spans = zip(self._offsets[page].tolist(), self._lengths[page].tolist(), strict=True)
+                for number, (offset, length) in enumerate(spans):
+                    file.filehandle.seek(offset)
+                    packed = file.filehandle.read(length)
+                    tile, (colour, z, y, x, _), (depth, height, width, _) = decode(
+                        packed, number, jpegtables=tables
+                    )
+                    place = target[colour, z : z + depth, y : y + height, x : x + width]
+                    place[:] = tile[: place.shape[0], : place.shape[1], : place.shape[2]]
+
+
+class _SignedStack(RawStack):
+    """ImageJ stores signed 16-bit pixels as unsigned ones, 32,768 higher."""
+
+    def read(self, index: Index) -> np.ndarray:
+        return super().read(index) ^ np.int16(-32768)
+
+
+def open_tiff(path: Path) -> Stack:
+    """Open the images of a TIFF file as one array, with the axes that its metadata gives."""
+    with _parsing(path) as file:
+        if not file.pages:
+            raise ValueError(f"{path} is truncated: it holds no image")
+        order = scan_order(file)
+        _check_header(path, file)
+        _check_page_chain(path, file, may_point_at_end=order is not None)
+        if order is not None or not (file.is_ome or file.is_imagej or _claimed_pages(file) > 1):
+            stack = _plain_pages(path, file)
+            stack.scan_order = order
+            return stack
+        return _described_series(path, file)
+
+
+@contextmanager
+def _parsing(path: Path) -> Iterator[tifffile.TiffFile]:
+    logger = logging.getLogger("tifffile")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        # tifffile's shortcut through old ScanImage files extrapolates pages it has not seen.
+        with tifffile.TiffFile(path, is_scanimage=False) as file:
+            yield file
+    except (tifffile.TiffFileError, struct.error, RuntimeError, IndexError) as error:
+        raise ValueError(f"{path} is truncated, damaged or not a TIFF file: {error}") from None
+    finally:
+        logger.disabled = was_disabled
+
+
+def _claimed_pages(file: tifffile.TiffFile) -> int:
+    page = file.pages.first
+    if page.shaped_description and page.shaped_description.startswith("{"):
+        return math.prod(json.loads(page.shaped_description)["shape"]) // page.size
+    if file.is_imagej:
+        header = file.imagej_metadata or {}
+        counts = [header.get(axis, 1) for axis in ("frames", "slices", "channels")]
+        return max(header.get("images", 1), math.prod(counts) // page.samplesperpixel)
+    return 1
+
+
+def _check_header(path: Path, file: tifffile.TiffFile) -> None:
+    page, claimed, held = file.pages.first, _claimed_pages(file), len(file.pages)
+    if held >= claimed or file.is_ome:
+        return
+    if held == 1 and page.is_final:  # past 4 GB, ImageJ describes only the first page
+        held = (file.filehandle.size - page.dataoffsets[0]) // page.nbytes
+    if held < claimed:
+        raise missing_frames(path, claimed, held)
+
+
+def _check_page_chain(path: Path, file: tifffile.TiffFile, *, may_point_at_end: bool) -> None:
+    n_pages, handle = len(file.pages), file.filehandle
+    handle.seek(file.pages.next_page_offset or 0)
+    pointer = handle.read(file.tiff.offsetsize)
+    ends = (0, handle.size) if may_point_at_end else (0,)
+    if pointer not in [struct.pack(file.tiff.offsetformat, end) for end in ends]:
+        raise ValueError(f"{path} is truncated: its list of pages breaks off after {n_pages}")
+
+
+def _plain_pages(path: Path, file: tifffile.TiffFile) -> PagedStack:
+    first = file.pages.first
+    file.pages.useframes = True  # parse little more than where each page's pixels are
+    try:
+        pages = list(file.pages)
+    except RuntimeError:
+        raise ValueError(f"the pages of {path} differ in shape") from None
+    if first.is_final and any(sum(page.databytecounts) != first.nbytes for page in pages[1:]):
+        raise ValueError(f"the pages of {path} differ in shape or type")
+    if len(pages) == 1 and not first.is_scanimage:
+        return PagedStack(path, first.shape, _axes(first.axes), pages)
+    return PagedStack(path, (len(pages), *first.shape), _axes("I" + first.axes), pages)
+
+
+def _described_series(path: Path, file: tifffile.TiffFile) -> Stack:
+    series = file.series[0]
+    page, shape, axes = series.keyframe, series.shape, _axes(series.axes)
+    if len(file.series) > 1 or (not file.is_ome and len(file.pages) > series.size // page.size):
+        return _appended_series(path, file)
+    if file.is_ome and (n_missing := sum(each is None for each in series)):
+        raise missing_frames(path, len(series), len(series) - n_missing)
+    if series.is_multifile or series.dataoffset is None:
+        return PagedStack(path, shape, axes, list(series))
+    stored = series.dtype.newbyteorder(file.byteorder)
+    if stored.char == "H" and (file.imagej_metadata or {}).get("c0") == -32768:
+        signed = np.dtype(f"{file.byteorder}i2")
+        return _SignedStack(path, shape, signed, axes, offset=series.dataoffset)
+    return RawStack(path, shape, stored, axes, offset=series.dataoffset)
+
+
+def _appended_series(path: Path, file: tifffile.TiffFile) -> Stack:
+    # Blocks of frames that were written one after another make one movie; nothing else does.
+    page = file.pages.first
+    alike = all(s.shape[1:] == page.shape or s.shape == page.shape for s in file.series)
+    if file.is_ome or not alike:
+        shapes = ", ".join(str(each.shape) for each in file.series[:5])
+        raise ValueError(
+            f"{path} holds {len(file.series)} separate images, of shapes {shapes}: "
+            "save the movie in a file of its own"
+        )
+    return _plain_pages(path, file)
+
+
+def _axes(letters: str) -> str:
+    return "".join(_AXIS_OF.get(letter, "?") for letter in letters)
