@@ -1,0 +1,156 @@
+"""One pass over the frames, adding up what the methods need in memory that does not grow."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Protocol
+
+import numpy as np
+
+from chomp.chunks import Frames, iter_chunks
+from chomp.compiled import map_threads, thread_count
+from chomp.localisation import _sum_kernels as kernels
+from chomp.localisation._sum_kernels import GROUP, TILE
+from chomp.localisation.patches import PatchOperator
+from chomp.localisation.symmetric import entries
+
+_BLOCK_FRAMES = 128  # float32 sums this short lose next to nothing
+_BLOCK_SAMPLES = 2**22
+_REFERENCE_FRAMES = 16
+_PRODUCTS_WORTH_A_THREAD = 2**24
+
+
+class Accumulator(Protocol):
+    """Something that adds up blocks of centred frames."""
+
+    def add(self, block: np.ndarray) -> None:
+        """Take flattened frames, in a multiple of ``GROUP``, with a tile of zeros after each."""
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Each flattened pixel's moments. Accumulators saw ``(frames − reference) / unit``."""
+
+    n_frames: int
+    mean: np.ndarray
+    variance: np.ndarray
+    reference: np.ndarray
+    unit: float
+
+
+def scan(
+    frames: Frames, accumulators: Sequence[Accumulator] = (), pixel_std: np.ndarray | None = None
+) -> Scan:
+    """Feed the frames to the accumulators, with each pixel divided by ``pixel_std`` if given.
+
+    Camera offsets ruin raw fourth powers, and so would extreme units in float32, so the
+    frames are first centred and scaled by the level and spread of the first few.
+    """
+    n_frames, n_pixels = frames.shape[0], math.prod(frames.shape[1:])
+    if frames.dtype.kind not in "buif":
+        raise ValueError(f"frames must hold real numbers, not {frames.dtype}")
+    if n_frames == 0:
+        raise ValueError("there are no frames")
+    divisor = np.ones(n_pixels) if pixel_std is None else pixel_std
+    reference, unit = _level_and_spread(_as_rows(frames[:_REFERENCE_FRAMES]), divisor)
+    gain = (1 / (divisor * unit)).astype(reference.dtype)
+    step = GROUP * max(1, min(_BLOCK_FRAMES, _BLOCK_SAMPLES // n_pixels) // GROUP)
+    precision = np.float64 if frames.dtype.kind == "f" and frames.dtype.itemsize > 4 else np.float32
+    block = np.zeros((step, n_pixels + TILE), precision)
+    totals = np.zeros((2, n_pixels))
+    for first, chunk in iter_chunks(frames, multiple_of=step):
+        for start in range(0, len(chunk), step):
+            rows = _as_rows(chunk[start : start + step])
+            kernels.centre(rows, reference, gain, block, totals)
+            block[len(rows) :] = 0
+            for accumulator in accumulators:
+                accumulator.add(block[: round_up(len(rows), GROUP)])
+        if not np.isfinite(totals).all():
+            check_finite(chunk, first)
+            raise ValueError("the frames span too many orders of magnitude: pass them as float64")
+    shift = totals[0] / n_frames
+    variance = np.maximum(totals[1] - totals[0] * shift, 0) / max(n_frames - 1, 1)
+    level = reference / divisor
+    return Scan(n_frames, level + shift * unit, variance * unit**2, level, unit)
+
+
+def check_finite(chunk: np.ndarray, first_frame: int) -> None:
+    """Refuse NaN and infinity, naming the first frame that holds one."""
+    finite = np.isfinite(chunk).reshape(len(chunk), -1).all(axis=1)
+    if not finite.all():
+        raise ValueError(f"frame {first_frame + finite.argmin()} holds NaN or infinite values")
+
+
+def round_up(number: int, step: int) -> int:
+    return -(-number // step) * step
+
+
+def over_tiles(n_pixels: int, n_products: int, work: Callable[[np.ndarray], None]) -> None:
+    """Call ``work`` on the first pixels of tiles, shared among threads if there is enough."""
+    starts = np.arange(0, n_pixels, TILE)
+    if n_products < _PRODUCTS_WORTH_A_THREAD:
+        work(starts)
+    else:
+        map_threads(work, np.array_split(starts, thread_count()))
+
+
+def _as_rows(chunk: np.ndarray) -> np.ndarray:
+    """Flatten frames, as one of the few types that the kernels are compiled for."""
+    chunk = np.asarray(chunk)
+    exact = np.float32 if np.can_cast(chunk.dtype, np.float32) else np.float64
+    return np.require(chunk, exact, "CAW").reshape(len(chunk), -1)
+
+
+def _level_and_spread(rows: np.ndarray, divisor: np.ndarray) -> tuple[np.ndarray, float]:
+    check_finite(rows, 0)
+    spread = float(((rows.max(axis=0) - rows.min(axis=0)) / divisor).max())
+    unit = spread or float(np.abs(rows / divisor).max()) or 1.0
+    # A power of two scales without rounding.
+    return rows.mean(axis=0, dtype=float).astype(rows.dtype), 2.0 ** math.frexp(unit)[1]
+
+
+class PowerSums:
+    """``Σ_t p_a p_b ⋯`` for the projections p at each position, in the order of `entries`."""
+
+    def __init__(self, operator: PatchOperator, order: int) -> None:
+        used = np.flatnonzero(operator.atoms.any(axis=0))
+        self._corners = operator.corners
+        self._n_atoms = operator.n_atoms
+        self._taps = np.zeros(round_up(len(used), GROUP), np.int64)
+        self._taps[: len(used)] = operator.taps[used]
+        self._atoms = np.zeros((round_up(operator.n_atoms, 2), len(self._taps)))
+        self._atoms[: operator.n_atoms, : len(used)] = operator.atoms[:, used]
+        self._pairs, self._factors = _factorise(operator.n_atoms, order)
+        self._totals = np.zeros((len(self._factors), self._corners[-1] + 1))
+
+    def add(self, block: np.ndarray) -> None:
+        tables = self._taps, self._atoms.astype(block.dtype), self._pairs, self._factors
+        over_tiles(
+            self._totals.shape[1],
+            block.size * (self._atoms.size + self._factors.size),
+            lambda starts: kernels.add_power_sums(block, *tables, starts, self._totals),
+        )
+
+    def totals(self) -> np.ndarray:
+        """Return the sums, ``(n_entries, n_positions)``."""
+        return self._totals.take(self._corners, axis=1)
+
+    def project(self, image: np.ndarray) -> np.ndarray:
+        """Return one flattened image's projections, ``(n_atoms, n_positions)``."""
+        out = np.empty((len(self._atoms), self._totals.shape[1]))
+        kernels.project(image, 0, out.shape[1], self._taps, self._atoms, out)
+        return out[: self._n_atoms].take(self._corners, axis=1)
+
+
+@cache
+def _factorise(n_atoms: int, order: int) -> tuple[np.ndarray, np.ndarray]:
+    """Split each product of projections into two rows of `add_power_sums`."""
+    pairs = [indices for indices in entries(n_atoms, 2) if len(indices) == 2 and order > 2]
+    row: dict[tuple[int, ...], int] = {(atom,): atom for atom in range(n_atoms)}
+    row |= {indices: round_up(n_atoms, 2) + i for i, indices in enumerate([*pairs, ()])}
+    factors = [
+        (row[indices[: len(indices) // 2]], row[indices[len(indices) // 2 :]])
+        for indices in entries(n_atoms, order)
+    ]
+    return np.array(pairs, np.int64).reshape(-1, 2), np.array(factors)

@@ -1,0 +1,41 @@
+"""Noise that is white and Gaussian, or uneven, correlated or heavy-tailed."""
+
+import numpy as np
+
+_UNEVENNESS_LENGTH = 6.0
+
+
+def draw_noise_map(
+    rng: np.random.Generator, field_shape: tuple[int, ...], unevenness: float
+) -> np.ndarray:
+    """Draw each pixel's relative noise level, ``exp(unevenness · g)`` for a smooth unit ``g``."""
+    if unevenness == 0:
+        return np.ones(field_shape)
+    smooth = _smooth(rng.standard_normal((1, *field_shape)), _UNEVENNESS_LENGTH)[0]
+    return np.exp(unevenness * smooth / smooth.std())
+
+
+def draw_noise(
+    rng: np.random.Generator,
+    shape: tuple[int, ...],
+    correlation_length: float,
+    excess_kurtosis: float,
+) -> np.ndarray:
+    """Draw float32 frames of unit variance; heavy tails are those of Student's t."""
+    if excess_kurtosis == 0:
+        noise = rng.standard_normal(shape, dtype=np.float32)
+    else:
+        freedom = 4 + 6 / excess_kurtosis
+        noise = (rng.standard_t(freedom, shape) * np.sqrt(1 - 2 / freedom)).astype(np.float32)
+    return _smooth(noise, correlation_length) if correlation_length else noise
+
+
+def _smooth(frames: np.ndarray, length: float) -> np.ndarray:
+    """Blur each frame, keeping the variance of white noise."""
+    from scipy.ndimage import gaussian_filter  # slow to import, and plain noise does not need it
+
+    impulse = np.zeros((1, *frames.shape[1:]))
+    impulse.flat[0] = 1
+    sigma = (0, *[length] * (frames.ndim - 1))
+    gain = float(np.linalg.norm(gaussian_filter(impulse, sigma, mode="wrap")))
+    return gaussian_filter(frames, sigma, mode="wrap") / gain
