@@ -1,6 +1,5 @@
 """The response of a calcium indicator to one spike."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 class Response(NamedTuple):
     """The kernel of ``x[t] = (decay + rise) x[t-1] - decay rise x[t-2] + w[t]``.
 
-    Both poles lie in [0, 1), and ``rise = 0`` gives AR(1). Each is a number, or one per trace.
+    ``0 <= rise <= decay < 1``, and no rise gives AR(1). Each pole is a number, or one per trace.
     """
 
     decay: Any
@@ -27,10 +26,20 @@ class Response(NamedTuple):
         return np.sqrt((1 + product) / ((1 - product) * (1 - self.decay**2) * (1 - self.rise**2)))
 
     @property
-    def peak(self) -> float:
+    def frames_to_peak(self) -> Any:
+        """The time from onset to peak of the continuous response with these poles."""
+        slow, fast = time_constant(self.decay, 1.0), time_constant(self.rise, 1.0)
+        ratio = np.clip(fast / slow, 1e-300, 1 - 1e-9)
+        return fast * np.log(ratio) / (ratio - 1)
+
+    @property
+    def peak(self) -> Any:
         """The kernel's largest value. Its first value is 1."""
-        longest_rise = math.ceil(1 / (1 - max(self.decay, self.rise)))
-        return float(self.convolve(np.eye(1, longest_rise + 1)[0]).max())
+        ratio = np.minimum(self.rise / self.decay, 1 - 1e-9)
+        before = np.floor(self.frames_to_peak)
+        return np.maximum(
+            *(self.decay ** (k - 1) * (1 - ratio**k) / (1 - ratio) for k in (before, before + 1))
+        )
 
     def convolve(self, innovations: np.ndarray) -> np.ndarray:
         """Apply one kernel along the first axis."""

@@ -1,0 +1,62 @@
+"""Check what users pass to the solvers."""
+
+from typing import Any
+
+import numpy as np
+
+MIN_FRAMES = 10
+
+
+def real_array(name: str, values: Any) -> np.ndarray:
+    """Return the values as an array of real numbers, without a copy if they already are one."""
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.astype(float).filled(np.nan)
+    try:
+        array = np.asarray(values)
+        array = array.astype(float) if array.dtype == object else array
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be numbers in rows of equal length") from None
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must be real numbers, not {array.dtype}")
+    return array
+
+
+def positive(name: str, value: Any, count: int = 1, *, or_zero: bool = False) -> np.ndarray:
+    """Return ``count`` finite, positive numbers, given one or that many."""
+    array = real_array(name, value).astype(float)
+    if array.shape not in {(), (1,), (count,)}:
+        expected = "a number" if count == 1 else f"a number or {count} numbers"
+        raise ValueError(f"{name} must be {expected}, not an array of shape {array.shape}")
+    valid = np.isfinite(array) & (array >= 0 if or_zero else array > 0)
+    if not valid.all():
+        expected = "zero or positive" if or_zero else "positive"
+        raise ValueError(f"{name} must be {expected} and finite, not {array[~valid][0]:g}")
+    return np.broadcast_to(array, count)
+
+
+def check_solver_options(
+    confidence: float, event_threshold: float, tolerance: float, max_iterations: int
+) -> None:
+    """Refuse values outside the range of the options that both solvers take."""
+    if not 0 < confidence < 1:
+        raise ValueError(f"confidence must lie between 0 and 1, such as 0.9, not {confidence}")
+    positive("event_threshold", event_threshold)
+    positive("tolerance", tolerance)
+    if max_iterations < 1:
+        raise ValueError(f"max_iterations must be at least 1, not {max_iterations}")
+
+
+def looks_transposed(traces: np.ndarray) -> bool:
+    """Tell whether time seems to run along the rows of a table: traces are smooth in time."""
+    n_rows, n_columns = traces.shape
+    if n_columns < MIN_FRAMES or (n_columns <= n_rows and n_columns < 100):
+        return False
+    if n_rows < MIN_FRAMES:
+        return True
+    corner = traces[:500, :2000].astype(float)
+    corner[~np.isfinite(corner)] = np.nan
+    down, across = (np.diff(corner, axis=axis) ** 2 for axis in (0, 1))
+    down, across = (np.nansum(d) / max(np.isfinite(d).sum(), 1) for d in (down, across))
+    # The wider the table, the less it takes.
+    limit = 1.02 if n_columns > 10 * n_rows else 0.9 if n_columns > n_rows else 0.5
+    return bool(across < limit * down)

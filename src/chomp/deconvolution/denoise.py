@@ -1,0 +1,242 @@
+"""Recover the events behind noisy traces with FCSS."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from chomp.compiled import map_threads
+from chomp.deconvolution import checks, onsets
+from chomp.deconvolution.event_fit import Events
+from chomp.deconvolution.first_guess import ResponseGuesser
+from chomp.deconvolution.lanes import LANES
+from chomp.deconvolution.response import Response, pole, time_constant
+from chomp.deconvolution.result import PER_TRACE, SERIES, Deconvolution, event_columns, half_width
+from chomp.deconvolution.trace_group import Options, deconvolve_group
+
+_MAY_BE_ZERO = {"rise_time_s", "drift_std", "onset_shift_s", "smoothing_s"}
+_LEVELS = ("denoised", "denoised_lower", "denoised_upper", "baseline")
+
+
+def deconvolve(
+    traces: ArrayLike,
+    *,
+    frame_rate: float,
+    confidence: float = 0.9,
+    decay_time_s: ArrayLike | None = None,
+    rise_time_s: ArrayLike | None = None,
+    noise_std: ArrayLike | None = None,
+    baseline: ArrayLike | None = None,
+    drift_std: ArrayLike | None = None,
+    penalty: ArrayLike | None = None,
+    signed: bool = False,
+    event_threshold: float = 3.5,
+    onset_shift_s: ArrayLike | None = None,
+    smoothing_s: ArrayLike | None = None,
+    tolerance: float = 1e-4,
+    max_iterations: int = 100,
+) -> Deconvolution:
+    """Denoise traces, and find the sparse innovations and the tested events behind them.
+
+    For each trace y on its own, with σ the noise, h the AR(1) or AR(2) kernel (``h[0] = 1``) and b
+    the baseline, the innovations w minimise::
+
+        ‖y - b - h ∗ w‖² / (2σ²) + penalty ‖h‖₂ ‖w‖₁ / σ + frame_rate ‖Δb‖² / (2 drift_std²)
+
+    Each parameter left at ``None`` is estimated. Each can be one number, or one per trace.
+
+    Parameters
+    ----------
+    traces
+        ``(n_frames,)`` or ``(n_frames, n_traces)``, in any units. NaN and infinite values are
+        missing observations.
+    frame_rate
+        Frames per second.
+    confidence
+        The nominal coverage of the bounds and of the events' amplitude intervals.
+    decay_time_s, rise_time_s
+        The kernel's time constants. ``rise_time_s=0`` gives AR(1).
+    noise_std
+        σ, in the units of the traces.
+    baseline
+        A known baseline; it may also be shaped like ``traces``.
+    drift_std
+        The standard deviation of the baseline's change over one second; 0 fits a constant.
+    penalty
+        The z-score that the residual must reach for an innovation to be non-zero. By default the
+        weight of ``‖w‖₁`` follows from the noise and the kernel alone, with a penalty of 1.
+    signed
+        Allow negative innovations.
+    event_threshold
+        The z-score that an event's amplitude must exceed.
+    onset_shift_s, smoothing_s
+        How much earlier than the innovations ``spikes`` are dated, and the standard deviation of
+        their Gaussian smoothing. By default both are fractions of the kernel's time to peak.
+    tolerance, max_iterations
+        The solver stops at this relative duality gap, or after this many steps.
+
+    Returns
+    -------
+    Deconvolution
+        A constant or empty trace is flagged in ``status`` and has no events.
+
+    Raises
+    ------
+    ValueError
+        If a parameter is out of range, or the traces are shorter than 10 frames.
+
+    References
+    ----------
+    Kazemipour, Liu, Wu, Kanold and Babadi, "Compressible state-space models: observability,
+    estimation and application to signal deconvolution", IEEE GlobalSIP, 2016.
+    """
+    traces = checks.real_array("traces", traces)
+    table = _as_table(traces)
+    n_frames, n_traces = table.shape
+    frame_rate = float(checks.positive("frame_rate", frame_rate)[0])
+    checks.check_solver_options(confidence, event_threshold, tolerance, max_iterations)
+    given = _check_given(
+        table.shape,
+        frame_rate,
+        decay_time_s=decay_time_s,
+        rise_time_s=rise_time_s,
+        noise_std=noise_std,
+        drift_std=drift_std,
+        penalty=penalty,
+        onset_shift_s=onset_shift_s,
+        smoothing_s=smoothing_s,
+    )
+    if baseline is not None and drift_std is not None:
+        raise ValueError("give either baseline or drift_std: a known baseline is not fitted")
+    known = None if baseline is None else _check_baseline(baseline, traces.shape)
+    guesser = ResponseGuesser(n_frames, frame_rate)
+    options = Options(
+        frame_rate, confidence, bool(signed), event_threshold, tolerance, max_iterations, guesser
+    )
+    fields = _blank_fields(n_frames, n_traces)
+
+    def run(start: int) -> list[np.ndarray]:
+        return _fill(fields, slice(start, start + LANES), table, known, given, options)
+
+    found = [part for parts in map_threads(run, range(0, n_traces, LANES)) for part in parts]
+    trace, frame, amplitude, error = np.concatenate([np.empty((4, 0)), *found], axis=1)
+    events = event_columns(trace, frame, amplitude, error * half_width(confidence), frame_rate)
+    fields["status"] = fields["status"].astype(str)
+    if traces.ndim == 1:
+        fields = {name: values.T[0] for name, values in fields.items()}
+    return Deconvolution(
+        event_columns=events, frame_rate=frame_rate, confidence=confidence, **fields
+    )
+
+
+def _as_table(traces: np.ndarray) -> np.ndarray:
+    layout = "traces must be shaped (n_frames,) or (n_frames, n_traces)"
+    if traces.ndim not in (1, 2):
+        raise ValueError(f"{layout}, not {traces.shape}")
+    table = traces[:, None] if traces.ndim == 1 else traces
+    wide = table.shape[1] > len(table)
+    if len(table) < checks.MIN_FRAMES:
+        hint = ", which looks transposed" if wide and len(table) else ""
+        raise ValueError(
+            f"{layout} with at least {checks.MIN_FRAMES} frames, not {traces.shape}{hint}"
+        )
+    if wide and checks.looks_transposed(table):
+        warnings.warn(f"{layout}, and {traces.shape} looks transposed", stacklevel=3)
+    return table
+
+
+def _check_given(shape: tuple[int, ...], frame_rate: float, **values: Any) -> dict[str, np.ndarray]:
+    given = {
+        name: checks.positive(name, value, shape[1], or_zero=name in _MAY_BE_ZERO)
+        for name, value in values.items()
+        if value is not None
+    }
+    if np.any(given.get("rise_time_s", 0) > given.get("decay_time_s", np.inf)):
+        raise ValueError("rise_time_s must not be longer than decay_time_s")
+    if np.any(given.get("decay_time_s", np.inf) * frame_rate < 0.01):
+        raise ValueError("decay_time_s must be at least a hundredth of a frame")
+    for name in given:
+        limit = 1e6 if name == "decay_time_s" else shape[0]
+        if name.endswith("_s") and np.any(given[name] * frame_rate > limit):
+            raise ValueError(f"{name} is longer than the traces; it is in seconds")
+    return given
+
+
+def _check_baseline(baseline: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
+    known = checks.real_array("baseline", baseline)
+    if known.shape not in {(), shape[1:], shape} or not np.isfinite(known).all():
+        raise ValueError("baseline must be finite: a number, one per trace, or shaped like traces")
+    return np.broadcast_to(known, shape).reshape(shape[0], -1)
+
+
+def _blank_fields(n_frames: int, n_traces: int) -> dict[str, Any]:
+    fields: dict[str, Any] = {name: np.zeros((n_frames, n_traces), order="F") for name in SERIES}
+    fields |= {name: np.full(n_traces, np.nan) for name in PER_TRACE}
+    fields["status"] = np.full(n_traces, "ok", object)
+    fields["converged"], fields["n_iterations"] = np.zeros(n_traces, bool), np.zeros(n_traces, int)
+    return fields
+
+
+def _fill(
+    fields: dict[str, Any],
+    columns: slice,
+    table: np.ndarray,
+    baseline: np.ndarray | None,
+    given: dict[str, np.ndarray],
+    options: Options,
+) -> list[np.ndarray]:
+    """Write the fields of these columns. Return rows of trace, frame, amplitude and error."""
+    traces = np.array(table[:, columns].T, float, order="C")
+    usable = np.array([_screen(fields, i, y) for i, y in enumerate(traces, columns.start)])
+    if not usable.any():
+        return []
+    index, traces = columns.start + np.flatnonzero(usable), traces[usable]
+    given = {name: values[index] for name, values in given.items()}
+    if baseline is not None:
+        traces -= baseline[:, index].T
+    solved, events = deconvolve_group(traces, given, options, fit_baseline=baseline is None)
+    if baseline is not None:
+        for name in _LEVELS:
+            solved[name] += baseline[:, index]
+    solved |= _describe_response(solved, options.frame_rate) | given
+    for name, values in solved.items():
+        fields[name].T[index] = values.T
+    return [_date(fields, *pair, options.frame_rate) for pair in zip(index, events, strict=True)]
+
+
+def _screen(fields: dict[str, Any], index: int, trace: np.ndarray) -> bool:
+    """Tell whether the trace can be deconvolved; if not, flag it and give it a flat fit."""
+    values = trace[np.isfinite(trace)]
+    if len(values) == 0:
+        status, level = "all_nan", np.nan
+    elif values.min() == values.max():
+        status, level = "constant", values[0]
+    elif len(values) < checks.MIN_FRAMES:
+        status, level = "too_few_frames", np.nan
+    else:
+        return True
+    fields["status"][index] = status
+    for name in _LEVELS:
+        fields[name][:, index] = level
+    return False
+
+
+def _describe_response(solved: dict[str, np.ndarray], frame_rate: float) -> dict[str, np.ndarray]:
+    response = Response(solved["transition"], pole(solved["rise_time_s"], frame_rate))
+    time_to_peak = response.frames_to_peak / frame_rate
+    return {
+        "decay_time_s": time_constant(response.decay, frame_rate),
+        "kernel_peak": response.peak,
+        "onset_shift_s": onsets.ONSET_SHIFT * time_to_peak,
+        "smoothing_s": onsets.SMOOTHING * time_to_peak,
+    }
+
+
+def _date(fields: dict[str, Any], index: int, events: Events, frame_rate: float) -> np.ndarray:
+    """Write a trace's spikes, and return its events moved to their onsets."""
+    shift, smoothing = (fields[key][index] * frame_rate for key in ("onset_shift_s", "smoothing_s"))
+    innovations = fields["innovations"][:, index]
+    fields["spikes"][:, index] = onsets.date_at_onset(innovations, shift, smoothing)
+    frames = np.maximum(events.frames - round(shift), 0)
+    return np.array([np.full(len(frames), index), frames, events.amplitudes, events.errors])
