@@ -2,9 +2,19 @@
 
 import typer
 
+from chomp.cli.run import run
+
 app = typer.Typer(
     help="Find sources in a series of images, and recover their events.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+@app.callback()
+def _commands() -> None:
+    pass
+
+
+app.command(context_settings={"ignore_unknown_options": True})(run)

@@ -4,18 +4,36 @@ Functions are named by import path (``"module:function"``) rather than imported.
 loads no numerics, and each step is tied to just the code that it runs.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> ValueError:
+    """Return the error for a name that is not among ``choices``, suggesting the nearest."""
+    choices = list(choices)
+    if nearest := get_close_matches(str(name).lower(), choices, n=1, cutoff=0.5):
+        return ValueError(f"unknown {kind} {name!r}; did you mean {nearest[0]!r}?")
+    return ValueError(f"unknown {kind} {name!r}; the choices are: {', '.join(choices) or 'none'}")
 
 
 class Settings(BaseModel):
     """Part of a study file. Give each field a description: the reference is made from them."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict) and cls.model_config["extra"] == "forbid":
+            for key in given:
+                if key not in cls.model_fields:
+                    raise unknown("key", key, cls.model_fields)
+        return given
 
 
 def _beside_study_file(path: Path, info: ValidationInfo) -> Path:

@@ -1,14 +1,16 @@
 """The tasks that a sweep can name."""
 
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from chomp.studies.task import Task
+if TYPE_CHECKING:  # jobs import this package, and need no pydantic
+    from chomp.studies.task import Task
 
 TASKS = {
     "localise": "chomp.studies.tasks.localise:TASK",
 }
 
 
-def load_task(name: str) -> Task:
+def load_task(name: str) -> "Task":
     """Return the task of this name."""
     return resolve_name(TASKS[name])

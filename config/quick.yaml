@@ -1,0 +1,15 @@
+# The default study: every rule, on problems small enough for a minute or so.
+sweeps:
+  figure4:
+    task: localise
+    n_trials: 60
+    scene: {margin: [10, 12]}
+    axes:
+      scene.mixture: [none, realistic, uniform]
+    methods:
+      - {name: published, order: [1, 2, 4]}
+      - {name: chomp, order: [1, 2, 4]}
+      - {name: group_lasso, n_trials: 5}
+      - {name: refit}
+      - {name: oracle, n_trials: 5}
+    figures: [figure2, from_equations, as_published, comparison]

@@ -1,0 +1,3 @@
+cores: all
+retries: 1
+show-failed-logs: true

@@ -1,0 +1,27 @@
+# Once for each field, at the highest order that any method asks for.
+use rule simulate as cumulants with:
+    wildcard_constraints:
+        stage="cumulants",
+
+
+# The pursuit, in separate jobs for each order.
+use rule simulate as localise with:
+    wildcard_constraints:
+        stage="localise",
+
+
+# The remaining methods read the frames.
+use rule simulate as refit with:
+    wildcard_constraints:
+        stage="refit",
+
+
+use rule simulate as group_lasso with:
+    wildcard_constraints:
+        stage="group_lasso",
+
+
+# A function of the user's.
+use rule simulate as own_method with:
+    wildcard_constraints:
+        stage="own_method",
