@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from chomp.compiled import map_threads
-from chomp.deconvolution import checks, onsets
-from chomp.deconvolution.event_fit import Events
-from chomp.deconvolution.first_guess import ResponseGuesser
+from chomp.deconvolution import checks
+from chomp.deconvolution.irls import Limits
 from chomp.deconvolution.lanes import LANES
-from chomp.deconvolution.response import Response, pole, time_constant
 from chomp.deconvolution.result import PER_TRACE, SERIES, Deconvolution, event_columns, half_width
-from chomp.deconvolution.trace_group import Options, deconvolve_group
+from chomp.deconvolution.trace_group import deconvolve_group
+from chomp.deconvolution.trace_model import Modeller
 
 _MAY_BE_ZERO = {"rise_time_s", "drift_std", "onset_shift_s", "smoothing_s"}
 _LEVELS = ("denoised", "denoised_lower", "denoised_upper", "baseline")
@@ -110,16 +109,20 @@ def deconvolve(
     if baseline is not None and drift_std is not None:
         raise ValueError("give either baseline or drift_std: a known baseline is not fitted")
     known = None if baseline is None else _check_baseline(baseline, traces.shape)
-    guesser = ResponseGuesser(n_frames, frame_rate)
-    options = Options(
-        frame_rate, confidence, bool(signed), event_threshold, tolerance, max_iterations, guesser
+    modeller = Modeller(
+        n_frames,
+        frame_rate,
+        confidence=confidence,
+        threshold=float(event_threshold),
+        signed=bool(signed),
+        fit_baseline=known is None,
     )
-    fields = _blank_fields(n_frames, n_traces)
-
-    def run(start: int) -> list[np.ndarray]:
-        return _fill(fields, slice(start, start + LANES), table, known, given, options)
-
-    found = [part for parts in map_threads(run, range(0, n_traces, LANES)) for part in parts]
+    fields, limits = _blank_fields(n_frames, n_traces), Limits(tolerance, max_iterations)
+    groups = map_threads(
+        lambda start: _fill(fields, start, table, known, given, modeller, limits),
+        range(0, n_traces, LANES),
+    )
+    found = [events for group in groups for events in group]
     trace, frame, amplitude, error = np.concatenate([np.empty((4, 0)), *found], axis=1)
     events = event_columns(trace, frame, amplitude, error * half_width(confidence), frame_rate)
     fields["status"] = fields["status"].astype(str)
@@ -180,34 +183,37 @@ def _blank_fields(n_frames: int, n_traces: int) -> dict[str, Any]:
 
 def _fill(
     fields: dict[str, Any],
-    columns: slice,
+    start: int,
     table: np.ndarray,
     baseline: np.ndarray | None,
     given: dict[str, np.ndarray],
-    options: Options,
+    modeller: Modeller,
+    limits: Limits,
 ) -> list[np.ndarray]:
-    """Write the fields of these columns. Return rows of trace, frame, amplitude and error."""
-    traces = np.array(table[:, columns].T, float, order="C")
-    usable = np.array([_screen(fields, i, y) for i, y in enumerate(traces, columns.start)])
-    if not usable.any():
+    """Write the fields of one group of traces; return rows of trace, frame, amplitude and error."""
+    group = np.array(table[:, start : start + LANES].T, float, order="C")
+    group[np.isinf(group)] = np.nan
+    usable = {i: trace for i, trace in enumerate(group, start) if _screen(fields, i, trace)}
+    if not usable:
         return []
-    index, traces = columns.start + np.flatnonzero(usable), traces[usable]
-    given = {name: values[index] for name, values in given.items()}
-    if baseline is not None:
-        traces -= baseline[:, index].T
-    solved, events = deconvolve_group(traces, given, options, fit_baseline=baseline is None)
-    if baseline is not None:
-        for name in _LEVELS:
-            solved[name] += baseline[:, index]
-    solved |= _describe_response(solved, options.frame_rate) | given
-    for name, values in solved.items():
-        fields[name].T[index] = values.T
-    return [_date(fields, *pair, options.frame_rate) for pair in zip(index, events, strict=True)]
+    traces = [y if baseline is None else y - baseline[:, i] for i, y in usable.items()]
+    parameters = [{name: float(values[i]) for name, values in given.items()} for i in usable]
+    found = []
+    for i, solved in zip(
+        usable, deconvolve_group(traces, parameters, modeller, limits), strict=True
+    ):
+        events = solved.pop("events")
+        found.append(np.vstack([np.full(events.shape[1], i), events]))
+        for name, values in solved.items():
+            fields[name][..., i] = values
+            if baseline is not None and name in _LEVELS:
+                fields[name][:, i] += baseline[:, i]
+    return found
 
 
 def _screen(fields: dict[str, Any], index: int, trace: np.ndarray) -> bool:
     """Tell whether the trace can be deconvolved; if not, flag it and give it a flat fit."""
-    values = trace[np.isfinite(trace)]
+    values = trace[~np.isnan(trace)]
     if len(values) == 0:
         status, level = "all_nan", np.nan
     elif values.min() == values.max():
@@ -220,23 +226,3 @@ def _screen(fields: dict[str, Any], index: int, trace: np.ndarray) -> bool:
     for name in _LEVELS:
         fields[name][:, index] = level
     return False
-
-
-def _describe_response(solved: dict[str, np.ndarray], frame_rate: float) -> dict[str, np.ndarray]:
-    response = Response(solved["transition"], pole(solved["rise_time_s"], frame_rate))
-    time_to_peak = response.frames_to_peak / frame_rate
-    return {
-        "decay_time_s": time_constant(response.decay, frame_rate),
-        "kernel_peak": response.peak,
-        "onset_shift_s": onsets.ONSET_SHIFT * time_to_peak,
-        "smoothing_s": onsets.SMOOTHING * time_to_peak,
-    }
-
-
-def _date(fields: dict[str, Any], index: int, events: Events, frame_rate: float) -> np.ndarray:
-    """Write a trace's spikes, and return its events moved to their onsets."""
-    shift, smoothing = (fields[key][index] * frame_rate for key in ("onset_shift_s", "smoothing_s"))
-    innovations = fields["innovations"][:, index]
-    fields["spikes"][:, index] = onsets.date_at_onset(innovations, shift, smoothing)
-    frames = np.maximum(events.frames - round(shift), 0)
-    return np.array([np.full(len(frames), index), frames, events.amplitudes, events.errors])

@@ -1,24 +1,26 @@
-"""Refit a trace with a few tested events, to learn its parameters and to bound it.
+"""Refit a folded trace with a few tested events, to learn its parameters and to bound it.
 
 The ℓ1 solution shrinks spikes and splits them over frames, so its own smoother is overconfident
 and its likelihood barely moves the response. Here an event has a free amplitude and must pass a
-test. Given the events the model is linear and Gaussian.
+test. Given the events, the model is linear and Gaussian.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from chomp.deconvolution import support
+from chomp.deconvolution import irls, support
+from chomp.deconvolution.folding import LEAD_IN, Folding
 from chomp.deconvolution.kalman import TraceSmoother
 from chomp.deconvolution.lanes import LANES
 from chomp.deconvolution.response import Response
 from chomp.deconvolution.result import half_width
 
-LEARNING_THRESHOLD = 3.0
 DRIFT_LIMIT = 0.01
+_SEED_ITERATIONS = 3
+_ROUNDS = 5
+_FIT_THRESHOLD = 3.0  # the z-score that keeps an event, or a rise time, in the fit
 _REACH = 0.3  # of the decay time
-_RISE_THRESHOLD = 3.0
 _NOISE_VARIANCE_RANGE = 0.01, 1.5  # relative to the first guess
 
 
@@ -32,7 +34,7 @@ class Unknowns(NamedTuple):
 
 
 class Events(NamedTuple):
-    """One trace's events."""
+    """One trace's events, with the standard errors of their amplitudes."""
 
     frames: np.ndarray
     amplitudes: np.ndarray
@@ -40,119 +42,114 @@ class Events(NamedTuple):
 
 
 class EventFit:
-    """The events of the first ``n_traces`` lanes of a smoother, seeded by an ℓ1 solution."""
+    """Fits events to a folded trace, and leaves the learnt parameters in its smoother."""
 
     def __init__(
-        self, smoother: TraceSmoother, sparse: np.ndarray, n_traces: int, *, signed: bool
+        self,
+        smoother: TraceSmoother,
+        folding: Folding,
+        unknowns: Unknowns,
+        *,
+        signed: bool,
+        threshold: float,
     ) -> None:
-        self._smoother, self._lanes, self._signed = smoother, range(n_traces), signed
-        self._state = np.zeros((4, *sparse.shape))
-        self._amplitude, self._variance, self._score, self._information = self._state
-        self._variance[:] = support.FIXED
-        self._fit_variance, self._scratch = np.empty_like(sparse), np.empty(len(sparse))
-        self._n_seen = _sum_frames(smoother.seen)
-        self._rise_error = np.zeros(LANES)
-        self.noise_variance = np.ones(LANES)
-        """In the smoother's units. All of its variances scale with this one."""
-        for lane in self._lanes:
-            support.seed(sparse, self._amplitude, self._variance, lane)
+        self._smoother, self._folding, self._unknowns = smoother, folding, unknowns
+        self._signed, self._threshold = signed, threshold
+        shape = smoother.seen.shape
+        self._state = np.empty((4, *shape))
+        self._amplitude, self._variance, _, self._information = self._state
+        self._fit_variance, self._scratch = np.empty(shape), np.empty(shape[0])
+        self._n_seen = float(smoother.seen.sum())
+        self._rise_error = 0.0
+        self.noise_variance = 1.0
+        """In the smoother's units. All of the smoother's variances scale with this one."""
 
-    def improve(self, unknowns: Unknowns, threshold: float, *, last: bool = False) -> None:
-        """Refit the amplitudes, then take one step in the parameters and one in the events."""
-        smoother = self._smoother
-        misfit, roughness = self._refit()
-        n_events = np.round(_sum_frames(self._variance) / support.FREE)
-        if unknowns.noise:
-            estimate = 2 * misfit / np.maximum(self._n_seen - n_events - 1, 1)
-            self.noise_variance = _clip(estimate, *_NOISE_VARIANCE_RANGE)
-        response, drift = smoother.response, smoother.drift
-        if unknowns.decay or unknowns.rise:
-            response = self._step_poles(unknowns, test_rise=last)
-        if unknowns.drift:
-            drift = drift * _clip((roughness / self.noise_variance) ** 2.5, 0.1, 10)
-            drift = _clip(drift, 1e-10, self._drift_limit(n_events))
-        for lane in self._lanes:
-            limit = threshold**2 * self.noise_variance[lane]
-            reach = int(2 + _REACH / (1 - smoother.response.decay[lane]))
-            support.revise(self._state, lane, limit, reach, self._signed, self._scratch)
-        smoother.set_model(response, drift)
+        limits = irls.Limits(tolerance=0.0, max_iterations=_SEED_ITERATIONS)
+        rough = irls.solve(smoother.smooth, shape[0], 1.0, limits, signed=signed)
+        support.seed(rough.innovations, self._state)
+        for rounds_left in reversed(range(_ROUNDS)):
+            self._improve(test_rise=rounds_left < 2)
+        self._refit()
 
-    def _refit(self) -> tuple[np.ndarray, np.ndarray]:
+    def _refit(self) -> None:
         scores, misfit = self._smoother.smooth(self._amplitude, self._variance)
-        self._score[:] = scores
-        scores *= self._variance
-        self._amplitude += scores
-        return misfit, self._smoother.uncertainty(self._information, self._fit_variance)
+        self._n_events, self._energy = support.settle(self._state, scores)
+        self._roughness = self._smoother.uncertainty(self._information, self._fit_variance)
+        if self._unknowns.noise:
+            freedom = max(self._n_seen - self._n_events - 2 * LANES, 1)
+            self.noise_variance = _clip(2 * sum(misfit.tolist()) / freedom, *_NOISE_VARIANCE_RANGE)
 
-    def _drift_limit(self, n_events: np.ndarray) -> np.ndarray:
-        """A baseline that could move faster than this would take over the events."""
-        energy = np.einsum("tl,tl->l", self._amplitude, self._amplitude)
-        typical = (energy + 25) / (n_events + 1)
-        return DRIFT_LIMIT * typical * (1 - self._smoother.response.decay**2) ** 2
+    def _improve(self, *, test_rise: bool) -> None:
+        """Refit the amplitudes, then take one step in the parameters and one in the events."""
+        self._refit()
+        response, drift = self._smoother.response, self._smoother.drift
+        reach = int(2 + _REACH / (1 - response.decay))
+        if self._unknowns.drift:
+            drift *= _clip((self._roughness / self.noise_variance) ** 2.5, 0.1, 10)
+            # A baseline that could move faster than this would take over the events.
+            typical = (self._energy + 25) / (self._n_events + 1)
+            drift = _clip(drift, 1e-10, DRIFT_LIMIT * typical * (1 - response.decay**2) ** 2)
+        if self._unknowns.decay or self._unknowns.rise:
+            response = self._step_poles(test_rise)
+        limit = min(_FIT_THRESHOLD, self._threshold) ** 2 * self.noise_variance
+        support.revise(self._state, limit, reach, self._signed, self._scratch)
+        self._smoother.set_model(response, drift)
 
-    def _step_poles(self, unknowns: Unknowns, *, test_rise: bool) -> Response:
+    def _step_poles(self, test_rise: bool) -> Response:
         decay, rise = self._smoother.response
-        d, r, dd, dr, rr = self._smoother.pole_equations(self._amplitude) / self.noise_variance
+        scale = self.noise_variance * self._folding.redundancy
+        d, r, dd, dr, rr = (x / scale for x in self._smoother.pole_equations(self._amplitude))
         dd, rr = dd + (1 - decay) ** -2, rr + (1 - rise) ** -2  # damps a trace without events
-        if unknowns.rise:
-            if unknowns.decay:
-                r, rr = r - d * dr / dd, rr - dr * dr / dd
-            new_rise = _clip(_stepped(rise, r / rr), 0, decay**2)
-            if test_rise:
-                new_rise *= new_rise > _RISE_THRESHOLD * rr**-0.5
-            self._rise_error = rr**-0.5 / (1 - new_rise) * (new_rise > 0)
+        if self._unknowns.rise:
+            if self._unknowns.decay:
+                r, rr = r - d * dr / dd, max(rr - dr * dr / dd, 1.0)
+            new_rise = _clip(_stepped(rise, r / rr), 0.0, decay**2)
+            if test_rise and new_rise < _FIT_THRESHOLD * rr**-0.5:
+                new_rise = 0.0
+            self._rise_error = rr**-0.5 / (1 - new_rise) if new_rise else 0.0
             d, rise = d - dr * (new_rise - rise), new_rise
-        if unknowns.decay:
-            slowest = 1 - 1 / len(self._amplitude)
-            decay = np.maximum(_clip(_stepped(decay, d / dd), 0.2, slowest), rise)
+        if self._unknowns.decay:
+            slowest = 1 - 0.5 / len(self._amplitude)
+            decay = max(_clip(_stepped(decay, d / dd), 0.2, slowest), rise)
         return Response(decay, rise)
 
-    def conclude(self, threshold: float, confidence: float) -> tuple[np.ndarray, list[Events]]:
-        """Return the lower and upper bounds on the fit, and the events above the threshold."""
+    def bounds(self, confidence: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return the lower and upper bounds on the noise-free trace, unfolded."""
         smoother = self._smoother
-        self._refit()
-        tail = (1 - confidence) / 2
         margin = self._fit_variance * self.noise_variance
-        if self._n_seen.min() < len(margin):
+        if self._n_seen < margin[LEAD_IN:].size:
             margin += self._unseen_variance()
-        margin = np.sqrt(margin, out=margin)
-        margin *= half_width(confidence)
+        margin = half_width(confidence) * np.sqrt(margin, out=margin)
         fit, _ = smoother.fit(self._amplitude)
-        bounds = np.stack([fit - margin, fit + margin])
-        responses = np.column_stack([*smoother.response, 1 / smoother.norm])
-        for lane in self._lanes:
-            settings = self.noise_variance[lane], tail, responses[lane], self._signed
-            support.widen_for_timing(self._state, lane, *settings, bounds, self._scratch)
-        return bounds, [self._events(lane, threshold) for lane in self._lanes]
+        bounds = np.array([fit - margin, fit + margin])
+        response, tail = (*smoother.response, smoother.norm), (1 - confidence) / 2
+        support.widen_for_timing(
+            self._state, self.noise_variance, tail, response, self._signed, bounds, self._scratch
+        )
+        return self._folding.unfold(bounds[0]), self._folding.unfold(bounds[1])
 
     def _unseen_variance(self) -> np.ndarray:
         """The variance of the calcium that events may have added since the last frame seen."""
         frames = np.arange(len(self._amplitude))[:, None]
         wait = frames - np.maximum.accumulate(frames * self._smoother.seen, axis=0)
-        power = np.einsum("tl,tl->l", self._amplitude, self._amplitude) / self._n_seen
-        return power * (1 - self._smoother.response.decay ** (2 * wait))
+        return self._energy / self._n_seen * (1 - self._smoother.response.decay ** (2 * wait))
 
-    def _events(self, lane: int, threshold: float) -> Events:
-        frames = np.flatnonzero(self._variance[:, lane] > 1)
-        amplitudes = self._amplitude[frames, lane]
-        variances = support.FREE * (1 - support.FREE * self._information[frames, lane])
-        errors = np.sqrt(np.maximum(variances, 0) * self.noise_variance[lane])
-        passed = (np.abs(amplitudes) if self._signed else amplitudes) > threshold * errors
-        # Calcium at the first frame comes from before the recording.
-        passed &= frames > self._smoother.seen[:, lane].argmax()
-        errors = np.hypot(errors, amplitudes * self._rise_error[lane])
-        norm = self._smoother.norm[lane]
+    def events(self) -> Events:
+        """Return the events above the threshold."""
+        unfold, norm = self._folding.unfold, self._smoother.norm
+        frames = np.flatnonzero(unfold(self._variance) > 1)
+        amplitudes, information = unfold(self._amplitude)[frames], unfold(self._information)[frames]
+        variances = np.maximum(support.FREE * (1 - support.FREE * information), 0)
+        errors = np.sqrt(variances * self.noise_variance)
+        passed = (np.abs(amplitudes) if self._signed else amplitudes) > self._threshold * errors
+        errors = np.hypot(errors, amplitudes * self._rise_error)
         return Events(frames[passed], amplitudes[passed] / norm, errors[passed] / norm)
 
 
-def _stepped(pole: np.ndarray, step: np.ndarray) -> np.ndarray:
+def _stepped(pole: float, step: float) -> float:
     """Take the step, but let it change the time constant by no more than a factor of about 2."""
     return pole + _clip(step, pole - 1, 0.4 * (1 - pole))
 
 
-def _clip(values: np.ndarray, low: np.ndarray | float, high: np.ndarray | float) -> np.ndarray:
-    return np.minimum(np.maximum(values, low), high)  # np.clip takes five times as long
-
-
-def _sum_frames(values: np.ndarray) -> np.ndarray:
-    return np.einsum("tl->l", values)
+def _clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)

@@ -1,86 +1,88 @@
-"""Rough estimates of the noise and the response, from which the fit starts."""
+"""Rough estimates of a folded trace's parameters, from which the fit starts."""
+
+import math
 
 import numpy as np
 
 from chomp.compiled import kernel
-from chomp.deconvolution.lanes import LANES, load, splat, store
+from chomp.deconvolution.lanes import load, splat, store, total
 from chomp.deconvolution.response import Response, pole
 
+TYPICAL_DECAY_TIME_S = 0.8
 _CLIP = 2.5  # standard deviations; larger steps are mostly spikes
 _CLIPPED_VARIANCE = 0.9776  # of a standard normal variable
-_TYPICAL_DECAY_TIME_S = 0.8
+_LEAST_DRIFT = 0.01  # noise variances per decay time
 
 
-def noise_level(traces: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """Return each lane's noise, from the clipped steps between the frames seen."""
-    variance = np.empty((1, LANES))
-    _clipped_step_variance(traces, seen, np.empty_like(traces), variance)
-    return np.sqrt(variance[0] / 2)
+@kernel
+def noise_level(y: np.ndarray, seen: np.ndarray, scratch: np.ndarray) -> float:
+    """Return the noise's standard deviation, from the clipped steps between the frames seen."""
+    last = started = count = squares = splat(0.0)
+    for t in range(len(y)):
+        step = load(seen, t) * (load(y, t) - last)
+        store(scratch, t, started * step * step)
+        squares, count = squares + started * step * step, count + started * load(seen, t)
+        last, started = last + step, max(started, load(seen, t))
+    variance = total(squares) / total(count)
+    for _ in range(8):
+        squares = splat(0.0)
+        for t in range(len(y)):
+            squares = squares + min(load(scratch, t), _CLIP**2 * variance)
+        variance = total(squares) / (_CLIPPED_VARIANCE * total(count))
+    return math.sqrt(variance / 2)
 
 
-class ResponseGuesser:
-    """Fits noise plus an AR(2) process to the variogram, over a grid of poles.
-
-    The variogram is the autocovariance seen through differences, so it ignores the baseline's
-    level, and its intercept takes up the noise.
-    """
+class Guesser:
+    """Guesses the response and the drift of traces of one length and frame rate."""
 
     def __init__(self, n_frames: int, frame_rate: float) -> None:
-        longest = max(min(max(2.5 * frame_rate, 30), n_frames / 4), 3)
-        self._lags = lags = np.unique(np.geomspace(1, longest, 16).round().astype(np.int64))
-        decay_frames = np.repeat(np.geomspace(1, 2 * longest, 24), 7)
+        self.memory = int(max(min(max(2 * frame_rate, 30), n_frames / 8), 3))
+        """The longest lag looked at, in frames."""
+        self._lags = np.unique(np.rint(self.memory ** np.linspace(0, 1, 14)).astype(np.int64))
+        decay_frames = np.repeat((2 * self.memory) ** np.linspace(0, 1, 24), 7)
         rise_frames = decay_frames * np.tile([0, 0.01, 0.02, 0.04, 0.08, 0.15, 0.3], 24)
-        d, r = (pole(frames, 1.0)[:, None] for frames in (decay_frames, rise_frames))
-        correlation = d ** (lags + 1) * (1 - r * r) - r ** (lags + 1) * (1 - d * d)
-        self._shapes = 1 - correlation / ((d - r) * (1 + d * r))
-        # Bursts and drift lengthen the apparent decay, and a quiet trace says little about it.
-        typical = np.clip(_TYPICAL_DECAY_TIME_S * frame_rate, 4, max(n_frames / 4, 4))
+        d, r = pole(decay_frames[:, None], 1), pole(rise_frames[:, None], 1)
+        near, far = (
+            (d ** (k + 1) * (1 - r * r) - r ** (k + 1) * (1 - d * d)) / ((d - r) * (1 + d * r))
+            for k in (self._lags, 2 * self._lags)
+        )
+        self._shapes = 3 - 4 * near + far
+        # Bursts distort the apparent decay, and a quiet trace says little about it.
+        typical = min(max(TYPICAL_DECAY_TIME_S * frame_rate, 4), 2 * self.memory)
         decay_frames = decay_frames**0.7 * typical**0.3
         self._grid = Response.from_times(1, decay_frames, np.minimum(rise_frames, decay_frames / 3))
 
-    def guess(self, traces: np.ndarray, seen: np.ndarray) -> Response:
-        """Return the best response for each lane."""
-        sums = np.empty((2, len(self._lags), LANES))
-        _sum_squared_differences(traces, seen, self._lags, sums)
-        squares, counts = sums
-        variogram = squares / np.maximum(counts, 1)
-        weights = (squares > 0) / (np.maximum(variogram, 1e-12) ** 2 * self._lags[:, None])
-        weights /= np.maximum(weights.sum(axis=0), 1e-300)
-        shapes = self._shapes[:, :, None] - (self._shapes @ weights)[:, None]
-        fit = (shapes * (weights * variogram)).sum(axis=1)
-        fit /= np.sqrt((shapes**2 * weights).sum(axis=1) + 1e-300)
-        best = fit.argmax(axis=0)
-        return Response(self._grid.decay[best], self._grid.rise[best])
+    def response(self, y: np.ndarray, seen: np.ndarray) -> Response:
+        """Fit noise plus an AR(2) process to the autocovariance, over a grid of poles.
+
+        The autocovariance is seen through second differences at several lags. They ignore the
+        baseline's level and slope, and the noise adds the same to each.
+        """
+        power = np.empty(len(self._lags))
+        _second_difference_power(y, seen, self._lags, power)
+        weights = (power > 0) / (np.maximum(power, 1e-12) ** 2 * self._lags)
+        shapes = self._shapes - (self._shapes @ weights)[:, None] / (weights.sum() + 1e-300)
+        best = np.argmax(shapes @ (weights * power) / np.sqrt(shapes**2 @ weights + 1e-300))
+        return Response(float(self._grid.decay[best]), float(self._grid.rise[best]))
+
+    def drift(self, trace: np.ndarray, decay: float) -> float:
+        """Return the variance of the baseline's steps, from the wander of the trace's minima."""
+        block = 3 * self.memory
+        minima = np.fmin.reduceat(trace, np.arange(0, len(trace), block))
+        steps = np.sort((minima[1:] - minima[:-1]) ** 2)  # NaN sorts last
+        wander = steps[len(steps) // 4] / block if len(steps) >= 4 else 0.0
+        return float(np.fmax(wander, _LEAST_DRIFT * (1 - decay)))
 
 
 @kernel
-def _clipped_step_variance(
-    y: np.ndarray, seen: np.ndarray, squares: np.ndarray, out: np.ndarray
-) -> None:
-    last = started = count = total = splat(0.0)
-    for t in range(len(y)):
-        step = load(seen, t) * (load(y, t) - last)
-        store(squares, t, started * step * step)
-        total, count = total + started * step * step, count + started * load(seen, t)
-        last, started = last + step, max(started, load(seen, t))
-    variance = total / count
-    for _ in range(8):
-        limit, total = _CLIP**2 * variance, splat(0.0)
-        for t in range(len(y)):
-            total = total + min(load(squares, t), limit)
-        variance = total / (_CLIPPED_VARIANCE * count)
-    store(out, 0, variance)
-
-
-@kernel
-def _sum_squared_differences(
-    y: np.ndarray, seen: np.ndarray, lags: np.ndarray, sums: np.ndarray
+def _second_difference_power(
+    y: np.ndarray, seen: np.ndarray, lags: np.ndarray, power: np.ndarray
 ) -> None:
     for i in range(len(lags)):
-        total = count = splat(0.0)
-        for t in range(lags[i], len(y)):
-            both = load(seen, t) * load(seen, t - lags[i])
-            difference = load(y, t) - load(y, t - lags[i])
-            total, count = total + both * difference * difference, count + both
-        store(sums, i, total)
-        store(sums, len(lags) + i, count)
+        squares = count = splat(0.0)
+        lag = lags[i]
+        for t in range(lag, len(y) - lag):
+            all_seen = load(seen, t - lag) * load(seen, t) * load(seen, t + lag)
+            difference = load(y, t - lag) - 2 * load(y, t) + load(y, t + lag)
+            squares, count = squares + all_seen * difference * difference, count + all_seen
+        power[i] = total(squares) / max(total(count), 1.0)

@@ -23,22 +23,33 @@ _KEEP = 0.25  # the least share of an innovation or a slack that survives a step
 _MOST_KEEP = 0.8
 
 
+# The rows of the array that steers the steps.
+_PENALTY, _EPSILON, _NEXT_EPSILON, _SHARE_KEPT, _LAST_GAP = range(5)
+_GAP, _SIZE, _PRODUCTS, _RELATIVE_GAP = range(5, 9)
+
+
+class Limits(NamedTuple):
+    """Stop at this relative duality gap, or after this many steps."""
+
+    tolerance: float
+    max_iterations: int
+
+
 class Solution(NamedTuple):
     """The innovations, and for each lane the steps taken and the relative duality gap."""
 
     innovations: np.ndarray
-    n_iterations: np.ndarray
-    gap: np.ndarray
+    n_iterations: list[int]
+    gap: list[float]
 
 
 def solve(
     smooth: Smooth,
     n_rows: int,
-    penalty: np.ndarray,
+    penalty: np.ndarray | float,
+    limits: Limits,
     *,
     signed: bool,
-    tolerance: float,
-    max_iterations: int,
     one_problem: bool = False,
 ) -> Solution:
     """Minimise over ``(n_rows, LANES)`` innovations, scaled so that the misfit's curvature is ~1.
@@ -47,47 +58,40 @@ def solve(
     """
     # A signed innovation is the difference of two non-negative parts.
     parts, slacks = np.ones((2, 1 + signed, n_rows, LANES))
-    mean = np.tile((2 - penalty) * (not signed), (n_rows, 1))
-    variance, innovations = np.full_like(mean, 1 + signed), np.empty_like(mean)
-    smoothing, keep, sums = np.ones(LANES), np.full(LANES, _KEEP), np.empty((3, LANES))
-    products, last_gap = np.ones(LANES), np.full(LANES, np.inf)
-    n_iterations, gaps = np.zeros(LANES, int), np.empty(LANES)
-    for iteration in range(1, max_iterations + 1):
+    mean, variance, innovations = np.empty((3, n_rows, LANES))
+    mean.T[:], variance[:] = np.reshape((2 - penalty) * (not signed), (-1, 1)), 1 + signed
+    control = np.empty((9, LANES))
+    control[_PENALTY] = penalty
+    control[_EPSILON:_GAP] = [[1], [_SHRINK], [_KEEP], [np.inf]]
+    solution = Solution(innovations, [0] * LANES, [0.0] * LANES)
+    iteration = 0
+    while not all(solution.n_iterations):
+        iteration += 1
         scores, misfit = smooth(mean, variance)
-        shrink = _SHRINK + (keep - _KEEP)
-        next_smoothing = shrink * np.maximum(smoothing, shrink * products)
-        settings = np.array([penalty, smoothing, next_smoothing, keep])
-        _reweight(scores, settings, parts, slacks, mean, variance, sums)
+        _reweight(scores, parts, slacks, mean, variance, control)
         if one_problem:
-            sums[:] = sums.mean(axis=1, keepdims=True)
-            misfit = misfit / LANES
-        gap, smoothing, products = sums[0], next_smoothing, sums[2] / n_rows
-        # Long steps can cycle on a badly conditioned problem, so a setback shortens them.
-        keep = np.where(gap > last_gap, (keep + _MOST_KEEP) / 2, keep)
-        last_gap = gap.copy()
-        relative_gap = gap / np.maximum(misfit + penalty * sums[1], 1.0)
-        stop = (n_iterations == 0) & ((relative_gap <= tolerance) | (iteration == max_iterations))
-        if stop.any():
-            _collect(parts, slacks, stop, innovations)
-            n_iterations[stop], gaps[stop] = iteration, relative_gap[stop]
-            if n_iterations.all():
-                break
-    return Solution(innovations, n_iterations, gaps)
+            control[_GAP:] = control[_GAP:].sum(axis=1, keepdims=True)
+        _steer(control, misfit, n_rows * LANES if one_problem else n_rows)
+        for lane, gap in enumerate(control[_RELATIVE_GAP].tolist()):
+            finished = gap <= limits.tolerance or iteration == limits.max_iterations
+            if finished and not solution.n_iterations[lane]:
+                _collect(parts, slacks, lane, innovations)
+                solution.n_iterations[lane], solution.gap[lane] = iteration, gap
+    return solution
 
 
 @kernel
 def _reweight(
     scores: np.ndarray,
-    settings: np.ndarray,
     parts: np.ndarray,
     slacks: np.ndarray,
     mean: np.ndarray,
     variance: np.ndarray,
-    sums: np.ndarray,
+    control: np.ndarray,
 ) -> None:
     """Take the step, write the next prior, and sum the gap, ``‖w‖₁`` and ``part * slack``."""
-    penalty, smoothing = load(settings, 0), load(settings, 1)
-    next_smoothing, keep = load(settings, 2), load(settings, 3)
+    penalty, keep = load(control, _PENALTY), load(control, _SHARE_KEPT)
+    epsilon, next_epsilon = load(control, _EPSILON), load(control, _NEXT_EPSILON)
     gap = size = products = splat(0.0)
     n = len(scores)
     for side in range(len(parts)):
@@ -95,7 +99,7 @@ def _reweight(
         for t in range(n):
             part, slack = load(parts, side * n + t), load(slacks, side * n + t)
             new_slack = penalty - sign * load(scores, t)
-            new_part = part + (smoothing - part * new_slack) / slack
+            new_part = part + (epsilon - part * new_slack) / slack
             product, violation = new_part * new_slack, min(min(new_part, new_slack), 0)
             gap = gap + (max(product, 0 - product) + violation * violation)
             part, slack = max(new_part, keep * part), max(new_slack, keep * slack)
@@ -103,23 +107,37 @@ def _reweight(
             store(parts, side * n + t, part)
             store(slacks, side * n + t, slack)
             inverse = 1 / slack
-            centre, spread = part + (next_smoothing - penalty * part) * inverse, part * inverse
+            centre, spread = part + (next_epsilon - penalty * part) * inverse, part * inverse
             if side:
                 centre, spread = load(mean, t) - centre, load(variance, t) + spread
             store(mean, t, centre)
             store(variance, t, spread)
-    store(sums, 0, gap)
-    store(sums, 1, size)
-    store(sums, 2, products)
+    store(control, _GAP, gap)
+    store(control, _SIZE, size)
+    store(control, _PRODUCTS, products)
 
 
 @kernel
-def _collect(parts: np.ndarray, slacks: np.ndarray, lanes: np.ndarray, out: np.ndarray) -> None:
-    """Write the innovations of these lanes, with zeros where the slack has won."""
+def _steer(control: np.ndarray, misfit: np.ndarray, count: int) -> None:
+    """Measure each lane's gap, and choose the next ε and the length of the next step."""
     for lane in range(LANES):
-        if lanes[lane]:
-            for t in range(len(out)):
-                w = parts[0, t, lane] * (parts[0, t, lane] > slacks[0, t, lane])
-                if len(parts) == 2:
-                    w -= parts[1, t, lane] * (parts[1, t, lane] > slacks[1, t, lane])
-                out[t, lane] = w
+        gap, epsilon = control[_GAP, lane], control[_NEXT_EPSILON, lane]
+        objective = misfit[lane] + control[_PENALTY, lane] * control[_SIZE, lane]
+        control[_RELATIVE_GAP, lane] = gap / objective
+        # Long steps can cycle on a badly conditioned problem, so a setback shortens them.
+        if gap > control[_LAST_GAP, lane]:
+            control[_SHARE_KEPT, lane] = (control[_SHARE_KEPT, lane] + _MOST_KEEP) / 2
+        shrink = _SHRINK + (control[_SHARE_KEPT, lane] - _KEEP)
+        reached = control[_PRODUCTS, lane] / count
+        control[_NEXT_EPSILON, lane] = shrink * max(epsilon, shrink * reached)
+        control[_EPSILON, lane], control[_LAST_GAP, lane] = epsilon, gap
+
+
+@kernel
+def _collect(parts: np.ndarray, slacks: np.ndarray, lane: int, out: np.ndarray) -> None:
+    """Write the innovations of one lane, with zeros where the slack has won."""
+    for t in range(len(out)):
+        w = parts[0, t, lane] * (parts[0, t, lane] > slacks[0, t, lane])
+        if len(parts) == 2:
+            w -= parts[1, t, lane] * (parts[1, t, lane] > slacks[1, t, lane])
+        out[t, lane] = w

@@ -10,10 +10,12 @@ The innovations ``w[t]`` are Gaussian, each with its own mean and variance. The 
 the disturbance smoother of state-space analysis, which inverts no matrix.
 """
 
+from typing import Any
+
 import numpy as np
 
 from chomp.compiled import kernel
-from chomp.deconvolution.lanes import LANES, load, splat, store
+from chomp.deconvolution.lanes import LANES, load, splat, store, total
 from chomp.deconvolution.response import Response
 
 _UNKNOWN_LEVEL_VARIANCE = 1e5
@@ -27,7 +29,7 @@ class TraceSmoother:
         traces: np.ndarray,
         seen: np.ndarray,
         response: Response,
-        drift: np.ndarray,
+        drift: Any,
         *,
         fit_level: bool,
     ) -> None:
@@ -37,12 +39,13 @@ class TraceSmoother:
         self.set_model(response, drift)
         self._filtered = np.empty((5, *traces.shape))
         self._scores, self._pull = np.empty_like(traces), np.empty_like(traces)
-        self._sums = np.empty((2, LANES))
+        self._sums = np.empty((2, LANES))  # the misfit, and the baseline's roughness
 
-    def set_model(self, response: Response, drift: np.ndarray) -> None:
+    def set_model(self, response: Response, drift: Any) -> None:
         """Set the response, and the variance of the baseline's steps."""
         self.response, self.norm, self.drift = response, response.norm, drift
-        self._model[:4] = *response, 1 / self.norm, drift
+        for row, value in enumerate((*response, 1 / self.norm, drift)):
+            self._model[row] = value
 
     def smooth(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the scores and the misfit under this prior on the innovations.
@@ -53,25 +56,23 @@ class TraceSmoother:
         """
         _filter(self.traces, self.seen, self._model, mean, variance, self._filtered)
         _score(self._model, self._filtered, self._scores, self._pull, self._sums)
-        return self._scores, (self._sums[0] + self.drift * self._sums[1]) / 2
+        return self._scores, self._sums[0]
 
-    def uncertainty(self, information: np.ndarray, fit_variance: np.ndarray) -> np.ndarray:
+    def uncertainty(self, information: np.ndarray, fit_variance: np.ndarray) -> float:
         """Write the variances of the scores and of the fit; return the baseline's roughness.
 
-        The roughness is relative to what the model expects: above 1, more drift is more likely.
+        The roughness, of all lanes together, is above 1 if more drift would be more likely.
         """
-        expected = np.empty((1, LANES))
-        _inform(self._model, self._filtered, self.seen, information, fit_variance, expected)
-        return self._sums[1] / np.maximum(expected[0], 1e-300)
+        expected = _inform(self._model, self._filtered, self.seen, information, fit_variance)
+        return sum(self._sums[1].tolist()) / max(expected, 1e-100)
 
-    def pole_equations(self, innovations: np.ndarray) -> np.ndarray:
-        """Return the Gauss-Newton equations for the poles, with the innovations refitted.
+    def pole_equations(self, innovations: np.ndarray) -> tuple[float, ...]:
+        """Return the Gauss-Newton equations for poles that all lanes share.
 
-        The rows are the gradient (decay, rise) and the curvature (decay, mixed, rise).
+        They are the gradient (decay, rise) and the curvature (decay, mixed, rise), with the
+        innovations and the baseline refitted.
         """
-        equations = np.empty((5, LANES))
-        _sense_poles(self._model, self._filtered, innovations, equations)
-        return equations
+        return _sense_poles(self._model, self._filtered, innovations)
 
     def fit(self, innovations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the fitted trace and its baseline, given the innovations' posterior mean."""
@@ -138,7 +139,7 @@ def _score(
         store(pull, t, b)
         squares, roughness = squares + residual * residual, roughness + b * b
         c, s = decay * c, rise * s
-    store(sums, 0, squares)
+    store(sums, 0, (squares + load(model, 3) * roughness) / 2)
     store(sums, 1, roughness)
 
 
@@ -149,9 +150,8 @@ def _inform(
     seen: np.ndarray,
     information: np.ndarray,
     fit_variance: np.ndarray,
-    expected_roughness: np.ndarray,
-) -> None:
-    """Carry the covariances of ``_score``'s c, s and b backwards."""
+) -> float:
+    """Carry the covariances of ``_score``'s c, s and b backwards; return the sum of b's."""
     decay, rise, scale = load(model, 0), load(model, 1), load(model, 2)
     cc = cs = cb = ss = sb = bb = roughness = splat(0.0)
     for t in range(len(information) - 1, -1, -1):
@@ -171,13 +171,11 @@ def _inform(
         roughness = roughness + bb
         cc, cs, ss = decay * decay * cc, decay * rise * cs, rise * rise * ss
         cb, sb = decay * cb, rise * sb
-    store(expected_roughness, 0, roughness)
+    return total(roughness)
 
 
 @kernel
-def _sense_poles(
-    model: np.ndarray, filtered: np.ndarray, w: np.ndarray, equations: np.ndarray
-) -> None:
+def _sense_poles(model: np.ndarray, filtered: np.ndarray, w: np.ndarray) -> tuple[float, ...]:
     """Filter the derivatives of the fit by the decay (d) and the rise (r) as if they were data."""
     decay, rise, scale = load(model, 0), load(model, 1), load(model, 2)
     c = s = dc = ds = db = rc = rs = rb = dy = ry = dd = dr = rr = splat(0.0)
@@ -193,11 +191,7 @@ def _sense_poles(
         dd, dr, rr = dd + d * d_weighted, dr + d * r_weighted, rr + r * r_weighted
         dc, ds, db = dc - cy * d_weighted, ds - sy * d_weighted, db - by * d_weighted
         rc, rs, rb = rc - cy * r_weighted, rs - sy * r_weighted, rb - by * r_weighted
-    store(equations, 0, dy)
-    store(equations, 1, ry)
-    store(equations, 2, dd)
-    store(equations, 3, dr)
-    store(equations, 4, rr)
+    return total(dy), total(ry), total(dd), total(dr), total(rr)
 
 
 @kernel

@@ -5,6 +5,7 @@ filters in registers by itself. With this type a kernel reads like scalar code a
 traces at once. Lanes never mix, so a trace's result does not depend on its neighbours.
 """
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +16,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 LANES = 4
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_INDEX = ir.IntType(32)
 
 
 class _LanesType(types.Type):
@@ -31,7 +33,7 @@ def _vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     number = context.cast(builder, value, kind, types.float64)
     vector = _VECTOR(ir.Undefined)
     for lane in range(LANES):
-        vector = builder.insert_element(vector, number, ir.IntType(32)(lane))
+        vector = builder.insert_element(vector, number, _INDEX(lane))
     return vector
 
 
@@ -72,10 +74,22 @@ def _splat(typing_context: Any, number: Any) -> Any:
     )
 
 
+@intrinsic
+def _total(typing_context: Any, value: Any) -> Any:
+    """Return the sum over the lanes."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        numbers = [builder.extract_element(arguments[0], _INDEX(lane)) for lane in range(LANES)]
+        return functools.reduce(builder.fadd, numbers)
+
+    return types.float64(_lanes), emit
+
+
 # Type checkers should not see the signatures of the code generators.
 load: Any = _load
 store: Any = _store
 splat: Any = _splat
+total: Any = _total
 
 
 def _define(function: Callable[..., Any], emit: Callable[..., Any]) -> None:

@@ -1,5 +1,6 @@
 """The response of a calcium indicator to one spike."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,22 +24,22 @@ class Response(NamedTuple):
     def norm(self) -> Any:
         """The kernel's Euclidean norm."""
         product = self.decay * self.rise
-        return np.sqrt((1 + product) / ((1 - product) * (1 - self.decay**2) * (1 - self.rise**2)))
+        return ((1 + product) / ((1 - product) * (1 - self.decay**2) * (1 - self.rise**2))) ** 0.5
 
     @property
-    def frames_to_peak(self) -> Any:
-        """The time from onset to peak of the continuous response with these poles."""
-        slow, fast = time_constant(self.decay, 1.0), time_constant(self.rise, 1.0)
-        ratio = np.clip(fast / slow, 1e-300, 1 - 1e-9)
-        return fast * np.log(ratio) / (ratio - 1)
+    def frames_to_peak(self) -> float:
+        """The time from onset to peak of the continuous response with one pair of poles."""
+        if self.rise == 0:
+            return 0.0
+        slow, fast = -math.log(self.decay), -math.log(self.rise)
+        return math.log(fast / slow) / (fast - slow) if fast > slow else 1 / slow
 
     @property
-    def peak(self) -> Any:
-        """The kernel's largest value. Its first value is 1."""
-        ratio = np.minimum(self.rise / self.decay, 1 - 1e-9)
-        before = np.floor(self.frames_to_peak)
-        return np.maximum(
-            *(self.decay ** (k - 1) * (1 - ratio**k) / (1 - ratio) for k in (before, before + 1))
+    def peak(self) -> float:
+        """The largest value of one kernel. Its first value is 1."""
+        ratio, before = min(self.rise / self.decay, 1 - 1e-9), max(int(self.frames_to_peak), 1)
+        return max(
+            self.decay ** (k - 1) * (1 - ratio**k) / (1 - ratio) for k in (before, before + 1)
         )
 
     def convolve(self, innovations: np.ndarray) -> np.ndarray:

@@ -1,9 +1,9 @@
 """Decide which frames hold events, and how sure their timing is.
 
-Every kernel takes one lane of ``(n_frames, LANES)`` arrays. A frame holds an event if its prior
-variance is ``FREE``. Elsewhere, an event added at t would have the amplitude
-``score[t] / information[t]`` and the z-score ``score[t] / sqrt(information[t])``, with the baseline
-and all other events refitted.
+The kernels share a ``state`` of four ``(n_frames, LANES)`` arrays. A frame holds an event if its
+prior variance is ``FREE``. Elsewhere, an added event would have the amplitude
+``score / information`` and the z-score ``score / sqrt(information)``, with the baseline and all
+other events refitted.
 """
 
 import math
@@ -11,7 +11,10 @@ import math
 import numpy as np
 
 from chomp.compiled import kernel
+from chomp.deconvolution.folding import LEAD_IN
+from chomp.deconvolution.lanes import LANES, load, splat, store, total
 
+AMPLITUDE, VARIANCE, SCORE, INFORMATION = range(4)
 FREE = 1e3
 FIXED = 1e-12  # not zero, or the filter would slow down on denormal numbers
 _NEGLIGIBLE = 14.0  # a fall in z² that leaves a thousandth of the likelihood
@@ -19,38 +22,55 @@ _SEED_SIZE = 2.0
 
 
 @kernel
-def seed(sparse: np.ndarray, amplitude: np.ndarray, variance: np.ndarray, lane: int) -> None:
+def seed(sparse: np.ndarray, state: np.ndarray) -> None:
     """Put an event at each sizeable peak of the ℓ1 solution."""
-    before, n = 0.0, len(sparse)
+    n = len(sparse)
     for t in range(n):
-        here, after = sparse[t, lane], sparse[t + 1, lane] if t + 1 < n else 0.0
-        total = before + here + after
-        if abs(total) > _SEED_SIZE and abs(here) >= abs(before) and abs(here) > abs(after):
-            amplitude[t, lane], variance[t, lane] = total, FREE
-        before = here
+        for lane in range(LANES):
+            before, here = sparse[max(t - 1, 0), lane], sparse[t, lane]
+            after = sparse[t + 1, lane] if t + 1 < n else 0.0
+            size = before + here + after
+            peak = (abs(size) > _SEED_SIZE) & (abs(here) >= abs(before)) & (abs(here) > abs(after))
+            state[AMPLITUDE, t, lane] = size * peak
+            state[VARIANCE, t, lane] = FREE if peak | (t < LEAD_IN) else FIXED
 
 
 @kernel
-def _evidence(z: float, signed: bool) -> float:
-    return z * z if signed else z * abs(z)
+def settle(state: np.ndarray, scores: np.ndarray) -> tuple[float, float]:
+    """Move the amplitudes to their posterior mean; return the events' number and energy."""
+    n = len(scores)
+    variances = energy = splat(0.0)
+    for t in range(n):
+        variance = load(state, VARIANCE * n + t)
+        amplitude = load(state, AMPLITUDE * n + t) + variance * load(scores, t)
+        store(state, AMPLITUDE * n + t, amplitude)
+        store(state, SCORE * n + t, load(scores, t))
+        if t >= LEAD_IN:
+            variances, energy = variances + variance, energy + amplitude * amplitude
+    return total(variances) / FREE, total(energy)
 
 
 @kernel
 def _weigh_times(
     state: np.ndarray, t: int, lane: int, signed: bool, evidence: np.ndarray
 ) -> tuple[int, int]:
-    """Write the z² of the event at t if it were moved nearby; return the frames tried."""
-    amplitude, variance, score, information = state[0], state[1], state[2], state[3]
-    precision = 1 / max(FREE * (1 - FREE * information[t, lane]), 1e-9)
-    root = math.sqrt(precision)
-    evidence[t] = best = _evidence(amplitude[t, lane] * root, signed)
+    """Write the z² of the event at t if it were moved nearby; return the frames tried.
+
+    A negative event counts against itself, unless ``signed``.
+    """
+    precision = 1 / max(FREE * (1 - FREE * state[INFORMATION, t, lane]), 1e-9)
+    amplitude, error = state[AMPLITUDE, t, lane], 1 / math.sqrt(precision)
+    evidence[t] = best = amplitude * (amplitude if signed else abs(amplitude)) * precision
     first = last = t
     for step in range(-1, 2, 2):
         j = t + step
-        while 0 <= j < len(score) and variance[j, lane] < 1 and information[j, lane] < precision:
-            # What the event does not tell about frame j is that frame's information.
-            shared = math.sqrt(precision - information[j, lane])
-            evidence[j] = _evidence(score[j, lane] / root + amplitude[t, lane] * shared, signed)
+        while j < len(evidence) and state[VARIANCE, j, lane] < 1:  # the lead-in is free
+            # Of an event at j, the information is the part that the event at t cannot mimic.
+            shared = precision - state[INFORMATION, j, lane]
+            if shared <= 0:
+                break
+            z = state[SCORE, j, lane] * error + amplitude * math.sqrt(shared)
+            evidence[j] = z * (z if signed else abs(z))
             first, last, best = min(first, j), max(last, j), max(best, evidence[j])
             if evidence[j] < best - _NEGLIGIBLE:
                 break
@@ -59,78 +79,77 @@ def _weigh_times(
 
 
 @kernel
-def revise(
-    state: np.ndarray, lane: int, limit: float, reach: int, signed: bool, evidence: np.ndarray
-) -> None:
+def revise(state: np.ndarray, limit: float, reach: int, signed: bool, evidence: np.ndarray) -> None:
     """Add, drop and move events so as to raise the total of ``z² - limit``.
 
-    ``state`` stacks amplitude, variance, score and information. Changes within ``reach`` frames
-    of each other would interfere, so only the best of them is made.
+    Changes within ``reach`` frames of each other would interfere, so only the best is made.
     """
-    amplitude, variance, score, information = state[0], state[1], state[2], state[3]
-    n = len(score)
-    best_gain, best_size, best_at, best_to = 0.0, 0.0, 0, 0
-    for t in range(n + 1):
-        gain, size, to = 0.0, 0.0, t
-        if t < n and variance[t, lane] > 1:
-            first, last = _weigh_times(state, t, lane, signed, evidence)
-            for j in range(first, last + 1):
-                if evidence[j] > evidence[to] + 1e-3:
-                    to = j
-            gain, size = max(evidence[to], limit) - evidence[t], amplitude[t, lane]
-            to = to if evidence[to] > limit else -1
-        elif t < n:
-            known = information[t, lane] + 1 / FREE
-            if score[t, lane] ** 2 <= limit * known:
-                continue
-            gain = _evidence(score[t, lane], signed) / known - limit
-            size = score[t, lane] / known
-        if best_gain > 0 and (t == n or t - best_at > reach):
-            amplitude[best_at, lane], variance[best_at, lane], best_gain = 0.0, FIXED, 0.0
-            if best_to >= 0:
-                amplitude[best_to, lane], variance[best_to, lane] = best_size, FREE
-        if gain > best_gain:
-            best_gain, best_size, best_at, best_to = gain, size, t, to
+    n = len(evidence)
+    for lane in range(LANES):
+        best_gain, best_size, best_at, best_to = 0.0, 0.0, 0, 0
+        for t in range(LEAD_IN, n + 1):
+            gain, size, to = 0.0, 0.0, t
+            if t < n and state[VARIANCE, t, lane] > 1:
+                first, last = _weigh_times(state, t, lane, signed, evidence)
+                for j in range(first, last + 1):
+                    to = j if evidence[j] > evidence[to] + 1e-3 else to
+                gain, size = max(evidence[to], limit) - evidence[t], state[AMPLITUDE, t, lane]
+                to = to if evidence[to] > limit else -1
+            elif t < n:
+                score, information = state[SCORE, t, lane], state[INFORMATION, t, lane] + 1 / FREE
+                if score * score <= limit * information or (score < 0 and not signed):
+                    continue
+                size = score / information
+                gain = size * score - limit
+            if best_gain > 0 and (t == n or t - best_at > reach):
+                state[AMPLITUDE, best_at, lane], state[VARIANCE, best_at, lane] = 0.0, FIXED
+                if best_to >= 0:
+                    state[AMPLITUDE, best_to, lane] = best_size
+                    state[VARIANCE, best_to, lane] = FREE
+                best_gain = 0.0
+            if gain > best_gain:
+                best_gain, best_size, best_at, best_to = gain, size, t, to
 
 
 @kernel
 def widen_for_timing(
     state: np.ndarray,
-    lane: int,
     noise_variance: float,
     tail: float,
-    response: np.ndarray,
+    response: tuple[float, float, float],
     signed: bool,
     bounds: np.ndarray,
     evidence: np.ndarray,
 ) -> None:
     """Move the lower and upper ``bounds`` to allow each event's earliest and latest likely time.
 
-    ``response`` is the two poles and the kernel's first value. Each end of the range of times
-    leaves out the probability ``tail``.
+    ``response`` is the two poles and the kernel's norm. Each end of the range of times leaves out
+    the probability ``tail``.
     """
-    for t in range(state.shape[1]):
-        if state[1, t, lane] < 1:
+    decay, rise, norm = response
+    for cell in range(LEAD_IN * LANES, len(evidence) * LANES):
+        t, lane = cell // LANES, cell % LANES
+        if state[VARIANCE, t, lane] < 1:
             continue
         first, last = _weigh_times(state, t, lane, signed, evidence)
-        best, total = evidence[t], 0.0
+        best, mass = evidence[t], 0.0
         for j in range(first, last + 1):
             best = max(best, evidence[j])
         for j in range(first, last + 1):
-            total += math.exp((evidence[j] - best) / (2 * noise_variance))
-            evidence[j] = total
-        while first < t and evidence[first] < tail * total:
+            mass += math.exp((evidence[j] - best) / (2 * noise_variance))
+            evidence[j] = mass
+        while first < t and evidence[first] < tail * mass:
             first += 1
-        while last > t and evidence[last - 1] > (1 - tail) * total:
+        while last > t and evidence[last - 1] > (1 - tail) * mass:
             last -= 1
-        size = state[0, t, lane] * response[2]
-        for side in range(2):
-            start, stop = (first, t) if side else (t, last)
-            bound = bounds[side if size > 0 else 1 - side]
+        size = state[AMPLITUDE, t, lane] / norm
+        for earlier in range(2):
+            start, stop = (first, t) if earlier else (t, last)
+            side = earlier if size > 0 else 1 - earlier
             rising = lead = 0.0  # the response at `start` less the response at `stop`
-            for j in range(start, len(bound)):
-                rising = response[1] * rising + (j == start) - (j == stop)
-                lead = response[0] * lead + rising
+            for j in range(start, len(evidence)):
+                rising = rise * rising + (j == start) - (j == stop)
+                lead = decay * lead + rising
                 if lead <= 0:
                     break
-                bound[j, lane] += (2 * side - 1) * size * lead
+                bounds[side, j, lane] += (2 * earlier - 1) * size * lead

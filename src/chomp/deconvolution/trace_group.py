@@ -1,153 +1,90 @@
-"""Deconvolve the few traces that share the lanes of one smoother."""
+"""Solve the ℓ1 problems of the few traces that share the lanes of one smoother."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from chomp.deconvolution import event_fit, irls
-from chomp.deconvolution.event_fit import EventFit, Events, Unknowns
-from chomp.deconvolution.first_guess import ResponseGuesser, noise_level
+from chomp.deconvolution import irls, onsets
 from chomp.deconvolution.kalman import TraceSmoother
 from chomp.deconvolution.lanes import LANES
-from chomp.deconvolution.response import Response, pole, time_constant
+from chomp.deconvolution.response import Response, time_constant
+from chomp.deconvolution.trace_model import Modeller, TraceModel
 
 PENALTY = 1.0
-_SEED_ITERATIONS = 3
-_LEARNING_ROUNDS = 5
-_FIRST_DRIFT = 0.01  # noise variances per decay time
-
-
-@dataclass(frozen=True)
-class Options:
-    """The settings that all traces share."""
-
-    frame_rate: float
-    confidence: float
-    signed: bool
-    event_threshold: float
-    tolerance: float
-    max_iterations: int
-    guesser: ResponseGuesser
 
 
 def deconvolve_group(
-    traces: np.ndarray, given: dict[str, np.ndarray], options: Options, *, fit_baseline: bool
-) -> tuple[dict[str, np.ndarray], list[Events]]:
-    """Return the result's fields, with the traces along their last axis, and the events.
+    traces: list[np.ndarray], given: list[dict[str, float]], modeller: Modeller, limits: irls.Limits
+) -> Iterator[dict[str, Any]]:
+    """Yield the fields of the result for each of at most ``LANES`` traces.
 
-    ``traces`` is ``(n_traces, n_frames)``, with at most ``LANES`` traces that all vary. ``given``
-    holds the parameters that are not to be estimated, one value per trace.
+    ``given`` holds each trace's parameters that are not to be estimated. The field ``events`` has
+    the rows frame, amplitude and standard error.
     """
-    n_traces, n_frames = traces.shape
-    lanes = np.arange(LANES) % n_traces  # spare lanes repeat a trace
-    given = {name: values[lanes] for name, values in given.items()}
-    smoother, level, unit = _start(traces, lanes, given, options, fit_baseline)
-    unknowns = Unknowns(
-        decay="decay_time_s" not in given,
-        rise="rise_time_s" not in given,
-        drift=fit_baseline and "drift_std" not in given,
-        noise="noise_std" not in given,
+    models = [modeller.model(*pair) for pair in zip(traces, given, strict=True)]
+    smoother = _share_lanes(models, modeller.fit_baseline)
+    penalties = [known.get("penalty", PENALTY) for known in given]
+    weights = np.resize(
+        [p * model.noise for p, model in zip(penalties, models, strict=True)], LANES
     )
-    fit = _learn(smoother, n_traces, unknowns, options)
-    bounds, events = fit.conclude(options.event_threshold, options.confidence)
-    noise = np.sqrt(fit.noise_variance)
-    del fit
+    solution = irls.solve(smoother.smooth, len(traces[0]), weights, limits, signed=modeller.signed)
+    smoother.smooth(solution.innovations, np.full_like(solution.innovations, 1e-30))
+    fit, baseline = smoother.fit(solution.innovations)
+    for lane, model in enumerate(models):
+        fields = {
+            "converged": solution.gap[lane] <= limits.tolerance,
+            "n_iterations": solution.n_iterations[lane],
+            "gap": solution.gap[lane],
+            "penalty": penalties[lane],
+            "innovations": solution.innovations[:, lane] * (model.unit / model.response.norm),
+        }
+        fields |= _levels(model, fit[:, lane], baseline[:, lane])
+        fields |= _parameters(model, modeller.frame_rate) | given[lane]
+        yield fields | _dated(model, fields, modeller.frame_rate)
 
-    penalty = given.get("penalty", np.full(LANES, PENALTY))
-    innovations, n_iterations, gap = irls.solve(
-        smoother.smooth,
-        n_frames,
-        penalty * noise,
-        signed=options.signed,
-        tolerance=options.tolerance,
-        max_iterations=options.max_iterations,
-    )
-    smoother.smooth(innovations, np.full_like(innovations, 1e-30))
-    denoised, baseline = smoother.fit(innovations)
-    series = {
-        "denoised": denoised,
-        "denoised_lower": np.minimum(bounds[0], denoised),
-        "denoised_upper": np.maximum(bounds[1], denoised),
+
+def _share_lanes(models: list[TraceModel], fit_level: bool) -> TraceSmoother:
+    in_lanes = [models[lane % len(models)] for lane in range(LANES)]  # spare lanes repeat a trace
+    y, seen = np.empty((2, len(models[0].scaled), LANES))
+    for lane, model in enumerate(in_lanes):
+        y[:, lane], seen[:, lane] = model.scaled, model.seen
+    decay, rise, drift = np.array([(*model.response, model.drift) for model in in_lanes]).T
+    return TraceSmoother(y, seen, Response(decay, rise), drift, fit_level=fit_level)
+
+
+def _levels(model: TraceModel, fit: np.ndarray, baseline: np.ndarray) -> dict[str, np.ndarray]:
+    lower, upper = model.bounds
+    # Where the ℓ1 fit leaves the bounds, it has seen something that the tested events lack.
+    levels = {
+        "denoised": fit,
+        "denoised_lower": np.minimum(lower, fit - 0.25 * np.maximum(lower - fit, 0)),
+        "denoised_upper": np.maximum(upper, fit + 0.25 * np.maximum(fit - upper, 0)),
         "baseline": baseline,
     }
-    fields = {name: _restore(values, n_traces, unit, level) for name, values in series.items()}
-    fields["innovations"] = _restore(innovations, n_traces, unit / smoother.norm, 0 * level)
-    parameters = {
-        "converged": gap <= options.tolerance,
-        "n_iterations": n_iterations,
-        "gap": gap,
-        "noise_std": noise * unit,
-        "penalty": penalty,
-        "transition": smoother.response.decay,
-        "rise_time_s": time_constant(smoother.response.rise, options.frame_rate),
-        "drift_std": np.sqrt(smoother.drift * options.frame_rate) * noise * unit,
+    return {name: values * model.unit + model.level for name, values in levels.items()}
+
+
+def _parameters(model: TraceModel, frame_rate: float) -> dict[str, float]:
+    response, noise_std = model.response, model.noise * model.unit
+    time_to_peak = response.frames_to_peak / frame_rate
+    return {
+        "noise_std": noise_std,
+        "transition": response.decay,
+        "decay_time_s": time_constant(response.decay, frame_rate),
+        "rise_time_s": time_constant(response.rise, frame_rate),
+        "kernel_peak": response.peak,
+        "drift_std": noise_std * (model.drift * frame_rate) ** 0.5,
+        "onset_shift_s": onsets.ONSET_SHIFT * time_to_peak,
+        "smoothing_s": onsets.SMOOTHING * time_to_peak,
     }
-    fields |= {name: values[:n_traces] for name, values in parameters.items()}
-    scaled = zip(events, unit, strict=False)
-    return fields, [Events(e.frames, e.amplitudes * u, e.errors * u) for e, u in scaled]
 
 
-def _start(
-    traces: np.ndarray,
-    lanes: np.ndarray,
-    given: dict[str, np.ndarray],
-    options: Options,
-    fit_baseline: bool,
-) -> tuple[TraceSmoother, np.ndarray, np.ndarray]:
-    """Return a smoother of ``(traces - level) / unit`` at the first guess, the level and unit."""
-    seen = np.isfinite(traces)
-    level = np.mean(traces, axis=1, where=seen) * fit_baseline
-    centred = np.where(seen, traces - level[:, None], 0.0)
-    extent = np.maximum(np.abs(centred).max(axis=1), 1e-300)
-    centred /= extent[:, None]
-    y, mask = np.empty((2, traces.shape[1], LANES))
-    for lane, trace in enumerate(lanes):
-        y[:, lane], mask[:, lane] = centred[trace], seen[trace]
-    unit = given.get("noise_std")
-    if unit is None:
-        unit = np.maximum(noise_level(y, mask), 1e-4) * extent[lanes]
-    y *= np.tile(extent[lanes] / unit, (len(y), 1))
-
-    response = _first_response(y, mask, given, options)
-    drift = _FIRST_DRIFT * (1 - response.decay) * fit_baseline
-    if "drift_std" in given:
-        drift = (given["drift_std"] / unit) ** 2 / options.frame_rate
-    return TraceSmoother(y, mask, response, drift, fit_level=fit_baseline), level[lanes], unit
-
-
-def _first_response(
-    y: np.ndarray, seen: np.ndarray, given: dict[str, np.ndarray], options: Options
-) -> Response:
-    decay, rise = options.guesser.guess(y, seen)
-    if "decay_time_s" in given:
-        decay = pole(given["decay_time_s"], options.frame_rate)
-        rise = np.minimum(rise, decay**2)
-    if "rise_time_s" in given:
-        rise = pole(given["rise_time_s"], options.frame_rate)
-    return Response(np.maximum(decay, rise), rise)
-
-
-def _learn(
-    smoother: TraceSmoother, n_traces: int, unknowns: Unknowns, options: Options
-) -> EventFit:
-    """Fit tested events, and leave the smoother with the parameters that they suggest."""
-    rough = irls.solve(
-        smoother.smooth,
-        len(smoother.traces),
-        np.ones(LANES),
-        signed=options.signed,
-        tolerance=0.0,
-        max_iterations=_SEED_ITERATIONS,
-    )
-    fit = EventFit(smoother, rough.innovations, n_traces, signed=options.signed)
-    for _ in range(_LEARNING_ROUNDS - 1):
-        fit.improve(unknowns, event_fit.LEARNING_THRESHOLD)
-    fit.improve(unknowns, options.event_threshold, last=True)
-    return fit
-
-
-def _restore(values: np.ndarray, n_traces: int, unit: np.ndarray, level: np.ndarray) -> np.ndarray:
-    """Return ``values * unit + level`` for the first lanes, each contiguous in time."""
-    restored = np.multiply(values.T[:n_traces], unit[:n_traces, None], order="C")
-    restored += level[:n_traces, None]
-    return restored.T
+def _dated(model: TraceModel, fields: dict[str, Any], frame_rate: float) -> dict[str, np.ndarray]:
+    shift, smoothing = fields["onset_shift_s"] * frame_rate, fields["smoothing_s"] * frame_rate
+    frames, amplitudes, errors = model.events
+    frames = np.maximum(frames - round(shift), 0)
+    return {
+        "spikes": onsets.date_at_onset(fields["innovations"], shift, smoothing),
+        "events": np.array([frames, amplitudes * model.unit, errors * model.unit]),
+    }
