@@ -1,17 +1,17 @@
 """Kernels that add up products over frames.
 
-Every inner loop runs along neighbouring pixels of the flattened field, so one compiled
-version vectorises for any number of atoms and dimensions. A tile of pixels and a group of
-frames are sized to stay in the first-level cache, and reach the float64 totals once a block.
+They work on `Lanes` of neighbouring pixels of the flattened field, so one compiled version
+serves any number of atoms and dimensions. A block of frames has ``PADDING`` zeros after each
+frame, and its sums reach the float64 totals only once they are complete.
 """
 
 import numpy as np
-from numba import uintp
 
 from chomp.compiled import kernel
+from chomp.localisation._lanes import LANE_BYTES, add_product, fill, load, store
 
-TILE = 256
-GROUP = 4  # frames a step, and taps a step: the loops below are unrolled to match
+PADDING = LANE_BYTES // 4
+_CACHED_FRAMES = 16  # whose projections fit in the first-level cache
 
 
 @kernel
@@ -28,39 +28,13 @@ def centre(
     squares = np.zeros(n_pixels, block.dtype)
     for t in range(n_frames):
         for i in range(n_pixels):
-            block[t, i] = (chunk[t, i] - reference[i]) * gain[i]
-        for i in range(n_pixels):
-            sums[i] += block[t, i]
-            squares[i] += block[t, i] * block[t, i]
+            value = (chunk[t, i] - reference[i]) * gain[i]
+            block[t, i] = value
+            sums[i] += value
+            squares[i] += value * value
     for i in range(n_pixels):
         totals[0, i] += sums[i]
         totals[1, i] += squares[i]
-
-
-@kernel
-def project(
-    frame: np.ndarray, start: int, n: int, taps: np.ndarray, atoms: np.ndarray, out: np.ndarray
-) -> None:
-    """Set ``out[k, i]`` to ``Σ_j atoms[k, j] · frame[start + i + taps[j]]``, for i below n.
-
-    Atoms come in pairs and taps in fours, padded with zeros.
-    """
-    for k in range(0, len(atoms), 2):
-        first, second = out[k], out[k + 1]
-        for i in range(n):
-            first[i] = 0
-            second[i] = 0
-        for j in range(0, len(taps), GROUP):
-            a0, a1, a2, a3 = atoms[k, j], atoms[k, j + 1], atoms[k, j + 2], atoms[k, j + 3]
-            b0, b1 = atoms[k + 1, j], atoms[k + 1, j + 1]
-            b2, b3 = atoms[k + 1, j + 2], atoms[k + 1, j + 3]
-            # Unsigned indices spare the test for negative ones, which would stop vectorisation.
-            s0, s1 = uintp(start + taps[j]), uintp(start + taps[j + 1])
-            s2, s3 = uintp(start + taps[j + 2]), uintp(start + taps[j + 3])
-            for i in range(uintp(n)):
-                y0, y1, y2, y3 = frame[s0 + i], frame[s1 + i], frame[s2 + i], frame[s3 + i]
-                first[i] += a0 * y0 + a1 * y1 + a2 * y2 + a3 * y3
-                second[i] += b0 * y0 + b1 * y1 + b2 * y2 + b3 * y3
 
 
 @kernel
@@ -73,60 +47,85 @@ def add_power_sums(
     starts: np.ndarray,
     totals: np.ndarray,
 ) -> None:
-    """Add the products of projections to ``totals``, for the tiles that begin at ``starts``.
+    """Add products of the projections ``Σ_j atoms[k, j] · block[t, i + taps[j]]`` to ``totals``.
 
-    The rows of a frame are its projections, then their products in ``pairs``, then ones.
-    Any power sum up to order 4 is a product of two such rows, which ``factors`` names.
+    The rows of a frame are its projections (an even number), then their products in ``pairs``.
+    Those give the sums of order 2; each of order 3 or 4 multiplies the two rows in ``factors``.
+    Each of ``starts`` is the first of a run of pixels i as wide as the lanes.
     """
-    rows = np.ones((GROUP, len(atoms) + len(pairs) + 1, TILE), block.dtype)
+    width = LANE_BYTES // block.itemsize
+    n_frames, frame_step = block.shape
+    row_step = _CACHED_FRAMES * width
+    rows = np.empty((len(atoms) + len(pairs)) * row_step, block.dtype)
+    sums = np.empty(len(totals) * width, block.dtype)
+    zero = fill(block, 0)
     for start in starts:
-        n = min(TILE, totals.shape[1] - start)
-        sums = np.zeros((len(factors), TILE), block.dtype)
-        for t in range(0, len(block), GROUP):
-            for f in range(GROUP):
-                project(block[t + f], start, TILE, taps, atoms, rows[f])
-                for p in range(len(pairs)):
-                    a, b, c = pairs[p, 0], pairs[p, 1], len(atoms) + p
-                    for i in range(TILE):
-                        rows[f, c, i] = rows[f, a, i] * rows[f, b, i]
+        for m in range(len(totals)):
+            store(sums, m * width, zero)
+        for first in range(0, n_frames, _CACHED_FRAMES):
+            n = min(_CACHED_FRAMES, n_frames - first)
+            for k in range(0, len(atoms), 2):
+                for t in range(n):
+                    even, odd = zero, zero
+                    for j in range(len(taps)):
+                        pixels = load(block, (first + t) * frame_step + start + taps[j])
+                        even = add_product(even, fill(block, atoms[k, j]), pixels)
+                        odd = add_product(odd, fill(block, atoms[k + 1, j]), pixels)
+                    store(rows, k * row_step + t * width, even)
+                    store(rows, (k + 1) * row_step + t * width, odd)
+            for p in range(len(pairs)):
+                a, b = pairs[p, 0] * row_step, pairs[p, 1] * row_step
+                total = load(sums, p * width)
+                for at in range(0, n * width, width):
+                    left, right = load(rows, a + at), load(rows, b + at)
+                    total = add_product(total, left, right)
+                    if len(factors):
+                        store(
+                            rows, (len(atoms) + p) * row_step + at, add_product(zero, left, right)
+                        )
+                store(sums, p * width, total)
             for m in range(len(factors)):
-                a, b = factors[m, 0], factors[m, 1]
-                for i in range(TILE):
-                    sums[m, i] += (
-                        rows[0, a, i] * rows[0, b, i]
-                        + rows[1, a, i] * rows[1, b, i]
-                        + rows[2, a, i] * rows[2, b, i]
-                        + rows[3, a, i] * rows[3, b, i]
-                    )
-        for m in range(len(factors)):
-            total = totals[m, start:]
-            for i in range(n):
-                total[i] += sums[m, i]
+                a, b = factors[m, 0] * row_step, factors[m, 1] * row_step
+                total = load(sums, (len(pairs) + m) * width)
+                for at in range(0, n * width, width):
+                    total = add_product(total, load(rows, a + at), load(rows, b + at))
+                store(sums, (len(pairs) + m) * width, total)
+        for m in range(len(totals)):
+            for i in range(min(width, totals.shape[1] - start)):
+                totals[m, start + i] += sums[m * width + i]
 
 
 @kernel
 def add_lagged_products(
     block: np.ndarray, lags: np.ndarray, starts: np.ndarray, totals: np.ndarray
 ) -> None:
-    """Add ``Σ_t block[t, i] · block[t, i + lags[j]]`` to ``totals[i, j]``."""
+    """Add ``Σ_t block[t, i] · block[t, i + lags[j]]`` to ``totals[i, j]``; lags come in pairs."""
+    width = LANE_BYTES // block.itemsize
     n_pixels = len(totals)
+    sums = np.empty(len(lags) * width, block.dtype)
     for start in starts:
-        for first in range(0, len(lags), 32):
-            n_lags = min(32, len(lags) - first)
-            sums = np.zeros((n_lags, TILE), block.dtype)
-            for t in range(0, len(block), GROUP):
-                for j in range(n_lags):
-                    here, there = uintp(start), uintp(min(start + lags[first + j], n_pixels))
-                    for i in range(uintp(TILE)):
-                        sums[j, i] += (
-                            block[t, here + i] * block[t, there + i]
-                            + block[t + 1, here + i] * block[t + 1, there + i]
-                            + block[t + 2, here + i] * block[t + 2, there + i]
-                            + block[t + 3, here + i] * block[t + 3, there + i]
-                        )
-            for pixel in range(min(TILE, n_pixels - start)):
-                for j in range(n_lags):
-                    totals[start + pixel, first + j] += sums[j, pixel]
+        for j in range(0, len(lags), 2):
+            near, far = min(start + lags[j], n_pixels), min(start + lags[j + 1], n_pixels)
+            even, odd = fill(block, 0), fill(block, 0)
+            for frame in range(0, block.size, block.shape[1]):
+                here = load(block, frame + start)
+                even = add_product(even, here, load(block, frame + near))
+                odd = add_product(odd, here, load(block, frame + far))
+            store(sums, j * width, even)
+            store(sums, (j + 1) * width, odd)
+        for i in range(min(width, n_pixels - start)):
+            for j in range(len(lags)):
+                totals[start + i, j] += sums[j * width + i]
+
+
+@kernel
+def project(image: np.ndarray, taps: np.ndarray, atoms: np.ndarray, out: np.ndarray) -> None:
+    """Add ``Σ_j atoms[k, j] · image[i + taps[j]]`` to ``out[k, i]``, in full precision."""
+    for k in range(len(out)):
+        for j in range(len(taps)):
+            weight, shifted = atoms[k, j], image[taps[j] :]
+            for i in range(out.shape[1]):
+                out[k, i] += weight * shifted[i]
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 from chomp.chunks import Frames
 from chomp.localisation import _sum_kernels as kernels
 from chomp.localisation.patches import PatchOperator, centred_offsets
-from chomp.localisation.sums import Scan, over_tiles, round_up, scan
+from chomp.localisation.sums import Scan, over_lanes, round_up, scan
 
 _WINDOW_PIXELS = 128  # a wider window costs its square, and adds almost no evidence
 LAG_STEP = 16  # rows are padded to whole vector operations
@@ -52,20 +52,20 @@ class LaggedProducts:
         n_pixels = math.prod(operator.field_shape)
         forward = steps[len(steps) // 2 :]
         # A step that leaves the field is never read, so any lag will do in its place.
-        self._lags = forward.clip(0, n_pixels)
+        self._lags = np.resize(forward.clip(0, n_pixels), round_up(len(forward), 2))
         self._totals = np.zeros((n_pixels, round_up(len(forward), LAG_STEP)))
 
     def add(self, block: np.ndarray) -> None:
-        over_tiles(
+        over_lanes(
+            block,
             len(self._totals),
-            block.size * len(self._lags),
+            len(self._lags),
             lambda starts: kernels.add_lagged_products(block, self._lags, starts, self._totals),
         )
 
     def moments(self, seen: Scan) -> LocalMoments:
         """Turn the sums into covariances, in place."""
-        shift = (seen.mean - seen.reference) / seen.unit
-        kernels.centre_products(self._totals, self._lags, shift, seen.n_frames)
+        kernels.centre_products(self._totals, self._lags, seen.centred_mean, seen.n_frames)
         self._totals *= seen.unit**2 / max(seen.n_frames - 1, 1)
         return LocalMoments(seen.n_frames, seen.mean, self._totals)
 

@@ -117,7 +117,7 @@ def cumulants_for(
     else:
         seen = scan(frames, [sums, *products])
         mean = seen.mean - background_level(seen.mean, seen.variance, n_frames)
-    statistics = _k_statistics(sums.totals(), operator.n_atoms, order, n_frames, seen.unit)
+    statistics = _k_statistics(sums.totals(seen), operator.n_atoms, order, n_frames, seen.unit)
     statistics[: operator.n_atoms] = sums.project(mean)
     return Cumulants(
         basis=operator.basis,

@@ -11,31 +11,32 @@ import numpy as np
 from chomp.chunks import Frames, iter_chunks
 from chomp.compiled import map_threads, thread_count
 from chomp.localisation import _sum_kernels as kernels
-from chomp.localisation._sum_kernels import GROUP, TILE
+from chomp.localisation._lanes import LANE_BYTES
 from chomp.localisation.patches import PatchOperator
 from chomp.localisation.symmetric import entries
 
-_BLOCK_FRAMES = 128  # float32 sums this short lose next to nothing
-_BLOCK_SAMPLES = 2**22
+_BLOCK_FRAMES = 256  # float32 sums this short lose next to nothing
+_BLOCK_SAMPLES = 2**18  # to stay in cache, unless that leaves too few frames
+_FEWEST_BLOCK_FRAMES = 16
 _REFERENCE_FRAMES = 16
-_PRODUCTS_WORTH_A_THREAD = 2**24
+PRODUCTS_WORTH_A_THREAD = 2**24
 
 
 class Accumulator(Protocol):
     """Something that adds up blocks of centred frames."""
 
     def add(self, block: np.ndarray) -> None:
-        """Take flattened frames, in a multiple of ``GROUP``, with a tile of zeros after each."""
+        """Take flattened frames, each followed by the kernels' padding of zeros."""
 
 
 @dataclass(frozen=True)
 class Scan:
-    """Each flattened pixel's moments. Accumulators saw ``(frames − reference) / unit``."""
+    """Each flattened pixel's moments. Accumulators saw it in ``unit``, around ``centred_mean``."""
 
     n_frames: int
     mean: np.ndarray
     variance: np.ndarray
-    reference: np.ndarray
+    centred_mean: np.ndarray
     unit: float
 
 
@@ -55,24 +56,21 @@ def scan(
     divisor = np.ones(n_pixels) if pixel_std is None else pixel_std
     reference, unit = _level_and_spread(_as_rows(frames[:_REFERENCE_FRAMES]), divisor)
     gain = (1 / (divisor * unit)).astype(reference.dtype)
-    step = GROUP * max(1, min(_BLOCK_FRAMES, _BLOCK_SAMPLES // n_pixels) // GROUP)
-    precision = np.float64 if frames.dtype.kind == "f" and frames.dtype.itemsize > 4 else np.float32
-    block = np.zeros((step, n_pixels + TILE), precision)
+    step = min(_BLOCK_FRAMES, n_frames, max(_BLOCK_SAMPLES // n_pixels, _FEWEST_BLOCK_FRAMES))
+    block = np.zeros((step, n_pixels + kernels.PADDING), reference.dtype)
     totals = np.zeros((2, n_pixels))
     for first, chunk in iter_chunks(frames, multiple_of=step):
         for start in range(0, len(chunk), step):
             rows = _as_rows(chunk[start : start + step])
             kernels.centre(rows, reference, gain, block, totals)
-            block[len(rows) :] = 0
             for accumulator in accumulators:
-                accumulator.add(block[: round_up(len(rows), GROUP)])
+                accumulator.add(block[: len(rows)])
         if not np.isfinite(totals).all():
             check_finite(chunk, first)
             raise ValueError("the frames span too many orders of magnitude: pass them as float64")
     shift = totals[0] / n_frames
     variance = np.maximum(totals[1] - totals[0] * shift, 0) / max(n_frames - 1, 1)
-    level = reference / divisor
-    return Scan(n_frames, level + shift * unit, variance * unit**2, level, unit)
+    return Scan(n_frames, reference / divisor + shift * unit, variance * unit**2, shift, unit)
 
 
 def check_finite(chunk: np.ndarray, first_frame: int) -> None:
@@ -86,10 +84,12 @@ def round_up(number: int, step: int) -> int:
     return -(-number // step) * step
 
 
-def over_tiles(n_pixels: int, n_products: int, work: Callable[[np.ndarray], None]) -> None:
-    """Call ``work`` on the first pixels of tiles, shared among threads if there is enough."""
-    starts = np.arange(0, n_pixels, TILE)
-    if n_products < _PRODUCTS_WORTH_A_THREAD:
+def over_lanes(
+    block: np.ndarray, n_pixels: int, cost: int, work: Callable[[np.ndarray], None]
+) -> None:
+    """Call ``work`` on the first pixels of runs, on threads if ``cost`` a sample repays them."""
+    starts = np.arange(0, n_pixels, LANE_BYTES // block.itemsize)
+    if block.size * cost < PRODUCTS_WORTH_A_THREAD:
         work(starts)
     else:
         map_threads(work, np.array_split(starts, thread_count()))
@@ -97,9 +97,10 @@ def over_tiles(n_pixels: int, n_products: int, work: Callable[[np.ndarray], None
 
 def _as_rows(chunk: np.ndarray) -> np.ndarray:
     """Flatten frames, as one of the few types that the kernels are compiled for."""
-    chunk = np.asarray(chunk)
     exact = np.float32 if np.can_cast(chunk.dtype, np.float32) else np.float64
-    return np.require(chunk, exact, "CAW").reshape(len(chunk), -1)
+    rows = np.ascontiguousarray(chunk, exact).reshape(len(chunk), -1)
+    rows.flags.writeable = False
+    return rows
 
 
 def _level_and_spread(rows: np.ndarray, divisor: np.ndarray) -> tuple[np.ndarray, float]:
@@ -117,40 +118,56 @@ class PowerSums:
         used = np.flatnonzero(operator.atoms.any(axis=0))
         self._corners = operator.corners
         self._n_atoms = operator.n_atoms
-        self._taps = np.zeros(round_up(len(used), GROUP), np.int64)
-        self._taps[: len(used)] = operator.taps[used]
+        self._taps = operator.taps[used]
         self._atoms = np.zeros((round_up(operator.n_atoms, 2), len(self._taps)))
-        self._atoms[: operator.n_atoms, : len(used)] = operator.atoms[:, used]
+        self._atoms[: operator.n_atoms] = operator.atoms[:, used]
         self._pairs, self._factors = _factorise(operator.n_atoms, order)
-        self._totals = np.zeros((len(self._factors), self._corners[-1] + 1))
+        self._totals = np.zeros((len(self._pairs) + len(self._factors), self._corners[-1] + 1))
 
     def add(self, block: np.ndarray) -> None:
+        if not self._totals.size:
+            return
         tables = self._taps, self._atoms.astype(block.dtype), self._pairs, self._factors
-        over_tiles(
+        over_lanes(
+            block,
             self._totals.shape[1],
-            block.size * (self._atoms.size + self._factors.size),
+            self._atoms.size + len(self._totals),
             lambda starts: kernels.add_power_sums(block, *tables, starts, self._totals),
         )
 
-    def totals(self) -> np.ndarray:
-        """Return the sums, ``(n_entries, n_positions)``."""
-        return self._totals.take(self._corners, axis=1)
+    def totals(self, seen: Scan) -> np.ndarray:
+        """Return the sums, ``(n_entries, n_positions)``. Order 1 is linear, so it needs no pass."""
+        first = self.project(seen.n_frames * seen.centred_mean)
+        return np.concatenate([first, self._totals.take(self._corners, axis=1)])
+
+    def squares(self) -> np.ndarray:
+        """Return the trace of order 2 at each position."""
+        diagonal = np.flatnonzero(self._pairs[:, 0] == self._pairs[:, 1])
+        return self._totals[diagonal].sum(axis=0)[self._corners]
 
     def project(self, image: np.ndarray) -> np.ndarray:
         """Return one flattened image's projections, ``(n_atoms, n_positions)``."""
-        out = np.empty((len(self._atoms), self._totals.shape[1]))
-        kernels.project(image, 0, out.shape[1], self._taps, self._atoms, out)
-        return out[: self._n_atoms].take(self._corners, axis=1)
+        out = np.zeros((self._n_atoms, self._totals.shape[1]))
+        kernels.project(image, self._taps, self._atoms, out)
+        return out.take(self._corners, axis=1)
+
+
+def projection_energy(frames: np.ndarray, operator: PatchOperator) -> np.ndarray:
+    """Return the squared length of each position's projections, over all atoms and frames."""
+    n_pixels, sums = frames.shape[1], PowerSums(operator, 2)
+    block = np.zeros((_FEWEST_BLOCK_FRAMES * 4, n_pixels + kernels.PADDING))
+    for start in range(0, len(frames), len(block)):
+        rows = frames[start : start + len(block)]
+        block[: len(rows), :n_pixels] = rows
+        sums.add(block[: len(rows)])
+    return sums.squares()
 
 
 @cache
 def _factorise(n_atoms: int, order: int) -> tuple[np.ndarray, np.ndarray]:
     """Split each product of projections into two rows of `add_power_sums`."""
-    pairs = [indices for indices in entries(n_atoms, 2) if len(indices) == 2 and order > 2]
+    pairs = [indices for indices in entries(n_atoms, order) if len(indices) == 2]
     row: dict[tuple[int, ...], int] = {(atom,): atom for atom in range(n_atoms)}
-    row |= {indices: round_up(n_atoms, 2) + i for i, indices in enumerate([*pairs, ()])}
-    factors = [
-        (row[indices[: len(indices) // 2]], row[indices[len(indices) // 2 :]])
-        for indices in entries(n_atoms, order)
-    ]
-    return np.array(pairs, np.int64).reshape(-1, 2), np.array(factors)
+    row |= {pair: round_up(n_atoms, 2) + i for i, pair in enumerate(pairs)}
+    factors = [(row[e[:2]], row[e[2:]]) for e in entries(n_atoms, order) if len(e) > 2]
+    return np.array(pairs, np.int64).reshape(-1, 2), np.array(factors, np.int64).reshape(-1, 2)

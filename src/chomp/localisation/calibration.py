@@ -1,0 +1,80 @@
+"""Estimate the background and each pixel's noise from what the chosen sources leave."""
+
+import numpy as np
+
+from chomp.localisation.covariance import LocalMoments
+from chomp.localisation.levels import background_level, noise_level
+from chomp.localisation.search import Residuals, Search
+
+_ROUNDING = 1e-6  # the share of a pixel's variance that single precision leaves in doubt
+_OUTLIER_Z = 3.5
+
+
+class Calibration:
+    """The background and noise that a `Search` assumes, and their refinement."""
+
+    def __init__(self, moments: LocalMoments, noise_std: float | np.ndarray | None) -> None:
+        self._moments = moments
+        self.background = background_level(moments.mean, moments.variance, moments.n_frames)
+        energy = moments.variance + (moments.mean - self.background) ** 2
+        self._floor = _ROUNDING * (energy + _ROUNDING * energy.max())
+        still = not moments.variance.any()
+        if noise_std is None and still:
+            noise_std = noise_level(moments.mean, moments.variance, moments.n_frames)
+        self._noise_is_known = noise_std is not None
+        self._is_rough = noise_std is None
+        if noise_std is None:
+            # A pixel that never changes is dead, and tells nothing.
+            self._floor[moments.variance <= 0] = np.inf
+            # Whole variances overstate the noise under sources, so the first search is cautious.
+            self.variance = self._pool(moments.variance, np.ones(len(energy)))
+        else:
+            self.variance = np.maximum(np.ravel(noise_std) ** 2, self._floor)
+
+    def apply(self, search: Search) -> None:
+        """Score ``search`` under the present estimates."""
+        search.assume(self.background, self.variance)
+        search.rescore()
+
+    def refine(self, search: Search) -> bool:
+        """Improve the estimates; return whether they moved enough to search again."""
+        assumed = self.variance
+        if self._is_rough:
+            # Even weights take the sources' own variance out in one step.
+            assumed = np.where(np.isinf(self._floor), np.inf, self.variance.min())
+            search.assume(self.background, assumed)
+            self._is_rough = False
+        left = search.residuals()
+        information = left.share @ left.flat**2
+        shift = left.share @ (left.flat * left.mean) / information if information > 1e-9 else 0.0
+        self.background += shift
+        moved = abs(shift) * np.sqrt(self._moments.n_frames / self.variance.min()) > 0.05
+        if self._noise_is_known:
+            return bool(moved)
+        self.variance = self._pool(self._scaled(assumed, left), left.share)
+        return True
+
+    @staticmethod
+    def _scaled(assumed: np.ndarray, left: Residuals) -> np.ndarray:
+        return np.where(left.share > 0, assumed, 0) * left.variance
+
+    def _pool(self, variance: np.ndarray, share: np.ndarray) -> np.ndarray:
+        """Shrink pixels' variances towards their mean, as far as they agree within their error.
+
+        Even noise so gets one level, as good as the true one, and uneven noise keeps its map.
+        """
+        seen = (variance > 0) & np.isfinite(self._floor)
+        if not seen.any():
+            return np.maximum(self._moments.variance, self._floor)
+        roots = np.cbrt(variance[seen])  # close to Gaussian, as in `noise_level`
+        bias = 2 / (9 * (self._moments.n_frames - 1))
+        precision = share[seen] ** 2
+        centre = np.average(roots, weights=precision)
+        error = bias * centre**2 / precision
+        deviation = roots - centre
+        spread = max(np.average(deviation**2 - error, weights=precision**2), 0.0)
+        kept = spread / (spread + error)
+        kept[deviation**2 > _OUTLIER_Z**2 * (spread + error)] = 1
+        pooled = np.full(len(variance), centre)
+        pooled[seen] += kept * deviation
+        return np.maximum((pooled / (1 - bias)) ** 3, self._floor)

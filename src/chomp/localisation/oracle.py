@@ -1,0 +1,30 @@
+"""The bound on refit: its score, told the truth about all other sources. For scoring only."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from chomp.chunks import Frames, as_frames
+from chomp.localisation.calibration import Calibration
+from chomp.localisation.covariance import local_moments
+from chomp.localisation.patches import PatchOperator
+from chomp.localisation.refit import check_noise_map, ranked
+from chomp.localisation.search import Search
+from chomp.localisation.sources import Sources
+
+
+def localise_oracle(
+    frames: Frames | ArrayLike, basis: ArrayLike, true_locations: ArrayLike, *, noise_std: ArrayLike
+) -> Sources:
+    """Score each position given the true sources other than itself, and keep as many as those."""
+    frames = as_frames(frames)
+    operator = PatchOperator(basis, frames.shape[1:])
+    true_positions = operator.positions(true_locations)
+    moments = local_moments(frames, operator)
+    search = Search(moments, operator)
+    calibration = Calibration(moments, check_noise_map(noise_std, operator.field_shape))
+    search.choose(true_positions)
+    search.assume(calibration.background, calibration.variance)
+    calibration.refine(search)
+    calibration.apply(search)
+    best = np.argsort(-search.scores(), kind="stable")[: len(true_positions)]
+    return ranked(best, search, calibration, operator)
