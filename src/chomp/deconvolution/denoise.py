@@ -38,7 +38,7 @@ def deconvolve(
 ) -> Deconvolution:
     """Denoise traces, and find the sparse innovations and the tested events behind them.
 
-    For each trace y on its own, with σ the noise, h the AR(1) or AR(2) kernel (``h[0] = 1``) and b
+    For each trace y on its own, with σ the noise, h the AR(1) or AR(2) kernel (its peak is 1) and b
     the baseline, the innovations w minimise::
 
         ‖y - b - h ∗ w‖² / (2σ²) + penalty ‖h‖₂ ‖w‖₁ / σ + frame_rate ‖Δb‖² / (2 drift_std²)
@@ -63,8 +63,8 @@ def deconvolve(
     drift_std
         The standard deviation of the baseline's change over one second; 0 fits a constant.
     penalty
-        The z-score that the residual must reach for an innovation to be non-zero. By default the
-        weight of ``‖w‖₁`` follows from the noise and the kernel alone, with a penalty of 1.
+        The z-score that the residual must reach for an innovation to be non-zero. By default it
+        runs from 0.5 for a busy trace to 3 for a silent one.
     signed
         Allow negative innovations.
     event_threshold

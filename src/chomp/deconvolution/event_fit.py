@@ -16,10 +16,11 @@ from chomp.deconvolution.lanes import LANES
 from chomp.deconvolution.response import Response
 from chomp.deconvolution.result import half_width
 
-DRIFT_LIMIT = 0.01
+DRIFT_LIMIT = 0.001
 _SEED_ITERATIONS = 3
-_ROUNDS = 5
-_FIT_THRESHOLD = 3.0  # the z-score that keeps an event, or a rise time, in the fit
+_ROUNDS = 3
+_FIT_THRESHOLD = 3.0  # the z-score that keeps an event in the fit
+_RISE_THRESHOLD = 4.0  # higher, since the test takes the events' times as known
 _REACH = 0.3  # of the decay time
 _NOISE_VARIANCE_RANGE = 0.01, 1.5  # relative to the first guess
 
@@ -60,40 +61,44 @@ class EventFit:
         self._amplitude, self._variance, _, self._information = self._state
         self._fit_variance, self._scratch = np.empty(shape), np.empty(shape[0])
         self._n_seen = float(smoother.seen.sum())
-        self._rise_error = 0.0
+        self._first_drift = smoother.drift
         self.noise_variance = 1.0
         """In the smoother's units. All of the smoother's variances scale with this one."""
 
         limits = irls.Limits(tolerance=0.0, max_iterations=_SEED_ITERATIONS)
         rough = irls.solve(smoother.smooth, shape[0], 1.0, limits, signed=signed)
         support.seed(rough.innovations, self._state)
+        # Timing and rise can stand in for each other, so stepping in both at once would oscillate.
         for rounds_left in reversed(range(_ROUNDS)):
-            self._improve(test_rise=rounds_left < 2)
+            self._revise_events()
+            if unknowns.decay or unknowns.rise:
+                self._refit()
+                smoother.set_model(self._step_poles(rounds_left == 0), smoother.drift)
+        self._revise_events()
         self._refit()
+        smoother.uncertainty(self._information, self._fit_variance)
 
     def _refit(self) -> None:
         scores, misfit = self._smoother.smooth(self._amplitude, self._variance)
         self._n_events, self._energy = support.settle(self._state, scores)
-        self._roughness = self._smoother.uncertainty(self._information, self._fit_variance)
         if self._unknowns.noise:
             freedom = max(self._n_seen - self._n_events - 2 * LANES, 1)
             self.noise_variance = _clip(2 * sum(misfit.tolist()) / freedom, *_NOISE_VARIANCE_RANGE)
 
-    def _improve(self, *, test_rise: bool) -> None:
-        """Refit the amplitudes, then take one step in the parameters and one in the events."""
+    def _revise_events(self) -> None:
+        """Refit the amplitudes, then take one step in the events and one in the drift."""
+        smoother, decay = self._smoother, self._smoother.response.decay
         self._refit()
-        response, drift = self._smoother.response, self._smoother.drift
-        reach = int(2 + _REACH / (1 - response.decay))
+        roughness = smoother.uncertainty(self._information, self._fit_variance)
+        limit = min(_FIT_THRESHOLD, self._threshold) ** 2 * self.noise_variance
+        reach = int(2 + _REACH / (1 - decay))
+        support.revise(self._state, limit, reach, self._signed, self._scratch)
         if self._unknowns.drift:
-            drift *= _clip((self._roughness / self.noise_variance) ** 2.5, 0.1, 10)
+            drift = smoother.drift * _clip((roughness / self.noise_variance) ** 3, 0.05, 10)
             # A baseline that could move faster than this would take over the events.
             typical = (self._energy + 25) / (self._n_events + 1)
-            drift = _clip(drift, 1e-10, DRIFT_LIMIT * typical * (1 - response.decay**2) ** 2)
-        if self._unknowns.decay or self._unknowns.rise:
-            response = self._step_poles(test_rise)
-        limit = min(_FIT_THRESHOLD, self._threshold) ** 2 * self.noise_variance
-        support.revise(self._state, limit, reach, self._signed, self._scratch)
-        self._smoother.set_model(response, drift)
+            most = max(DRIFT_LIMIT * typical * (1 - decay**2) ** 2, self._first_drift)
+            smoother.set_model(smoother.response, _clip(drift, 1e-10, most))
 
     def _step_poles(self, test_rise: bool) -> Response:
         decay, rise = self._smoother.response
@@ -104,9 +109,8 @@ class EventFit:
             if self._unknowns.decay:
                 r, rr = r - d * dr / dd, max(rr - dr * dr / dd, 1.0)
             new_rise = _clip(_stepped(rise, r / rr), 0.0, decay**2)
-            if test_rise and new_rise < _FIT_THRESHOLD * rr**-0.5:
+            if test_rise and new_rise < _RISE_THRESHOLD * rr**-0.5:
                 new_rise = 0.0
-            self._rise_error = rr**-0.5 / (1 - new_rise) if new_rise else 0.0
             d, rise = d - dr * (new_rise - rise), new_rise
         if self._unknowns.decay:
             slowest = 1 - 0.5 / len(self._amplitude)
@@ -136,14 +140,14 @@ class EventFit:
 
     def events(self) -> Events:
         """Return the events above the threshold."""
-        unfold, norm = self._folding.unfold, self._smoother.norm
+        unfold, response = self._folding.unfold, self._smoother.response
         frames = np.flatnonzero(unfold(self._variance) > 1)
         amplitudes, information = unfold(self._amplitude)[frames], unfold(self._information)[frames]
         variances = np.maximum(support.FREE * (1 - support.FREE * information), 0)
         errors = np.sqrt(variances * self.noise_variance)
         passed = (np.abs(amplitudes) if self._signed else amplitudes) > self._threshold * errors
-        errors = np.hypot(errors, amplitudes * self._rise_error)
-        return Events(frames[passed], amplitudes[passed] / norm, errors[passed] / norm)
+        height = response.peak / response.norm
+        return Events(frames[passed], amplitudes[passed] * height, errors[passed] * height)
 
 
 def _stepped(pole: float, step: float) -> float:

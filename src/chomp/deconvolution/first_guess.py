@@ -11,7 +11,6 @@ from chomp.deconvolution.response import Response, pole
 TYPICAL_DECAY_TIME_S = 0.8
 _CLIP = 2.5  # standard deviations; larger steps are mostly spikes
 _CLIPPED_VARIANCE = 0.9776  # of a standard normal variable
-_LEAST_DRIFT = 0.01  # noise variances per decay time
 
 
 @kernel
@@ -50,6 +49,8 @@ class Guesser:
         # Bursts distort the apparent decay, and a quiet trace says little about it.
         typical = min(max(TYPICAL_DECAY_TIME_S * frame_rate, 4), 2 * self.memory)
         decay_frames = decay_frames**0.7 * typical**0.3
+        # A frame of apparent rise may be no more than the scatter of spikes in time.
+        rise_frames = np.maximum(rise_frames - 1, rise_frames / 2)
         self._grid = Response.from_times(1, decay_frames, np.minimum(rise_frames, decay_frames / 3))
 
     def response(self, y: np.ndarray, seen: np.ndarray) -> Response:
@@ -65,13 +66,22 @@ class Guesser:
         best = np.argmax(shapes @ (weights * power) / np.sqrt(shapes**2 @ weights + 1e-300))
         return Response(float(self._grid.decay[best]), float(self._grid.rise[best]))
 
-    def drift(self, trace: np.ndarray, decay: float) -> float:
-        """Return the variance of the baseline's steps, from the wander of the trace's minima."""
+    def drift(self, trace: np.ndarray) -> float:
+        """Return a variance for the baseline's steps that lets it follow the trace's minima.
+
+        Only lasting movement counts: a burst raises one minimum, and the next falls back.
+        """
         block = 3 * self.memory
         minima = np.fmin.reduceat(trace, np.arange(0, len(trace), block))
-        steps = np.sort((minima[1:] - minima[:-1]) ** 2)  # NaN sorts last
-        wander = steps[len(steps) // 4] / block if len(steps) >= 4 else 0.0
-        return float(np.fmax(wander, _LEAST_DRIFT * (1 - decay)))
+        steps = minima[1:] - minima[:-1]
+        products = np.sort(steps[1:] * steps[:-1])
+        products = products[~np.isnan(products)]
+        if len(products) == 0:
+            return 0.0
+        product = max(float(products[(len(products) - 1) // 2]), 0.0)
+        slope_squared = product / block**2
+        # Following a slope s to within the noise takes no more than s^(4/3).
+        return min(slope_squared * block, slope_squared ** (2 / 3))
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 # A real indicator starts slowly, so its onset precedes that of the AR(2) kernel fitted to it. Both
 # that lead and its scatter grow with the kernel's time to peak; these are fractions of it.
-ONSET_SHIFT = 0.12
+ONSET_SHIFT = 0.2
 SMOOTHING = 0.2
 
 

@@ -43,10 +43,10 @@ class Response(NamedTuple):
         )
 
     def convolve(self, innovations: np.ndarray) -> np.ndarray:
-        """Apply one kernel along the first axis."""
+        """Apply one kernel, scaled to peak at 1, along the first axis."""
         from scipy.signal import lfilter  # slow to import, and the solver does not need it
 
-        return lfilter([1.0], np.poly([self.decay, self.rise]), innovations, axis=0)
+        return lfilter([1 / self.peak], np.poly([self.decay, self.rise]), innovations, axis=0)
 
 
 def pole(time_s: Any, frame_rate: float) -> Any:

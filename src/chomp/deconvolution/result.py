@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from chomp.deconvolution.response import Response, pole
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -25,7 +27,7 @@ class Deconvolution:
     """Bounds that hold the noise-free trace at each frame with probability ``confidence``."""
     baseline: np.ndarray
     innovations: np.ndarray
-    """The sparse minimiser of the objective, in the units of the traces."""
+    """The sparse minimiser of the objective. Each is the peak height of its own response."""
     spikes: np.ndarray
     """The innovations dated at their onset: ``spikes[k]`` is the activity in frames (k-1, k]."""
     event_columns: dict[str, np.ndarray]
@@ -44,8 +46,6 @@ class Deconvolution:
     """Θ, the factor by which the signal decays in one frame."""
     decay_time_s: np.ndarray
     rise_time_s: np.ndarray
-    kernel_peak: np.ndarray
-    """The height that an innovation of 1 reaches. It is 1 without a rise time."""
     drift_std: np.ndarray
     """The standard deviation of the baseline's change over one second."""
     onset_shift_s: np.ndarray
@@ -65,6 +65,12 @@ class Deconvolution:
     def per_trace(self) -> dict[str, np.ndarray]:
         """The status and the parameters by name, each shaped ``(n_traces,)``."""
         return {name: np.atleast_1d(getattr(self, name)) for name in PER_TRACE}
+
+    def kernel(self, n_frames: int, trace: int = 0) -> np.ndarray:
+        """Return the start of one trace's response to an innovation of 1. It peaks at 1."""
+        parameters = self.per_trace
+        rise = pole(parameters["rise_time_s"][trace], self.frame_rate)
+        return Response(parameters["transition"][trace], rise).convolve(np.eye(1, n_frames)[0])
 
     def __repr__(self) -> str:
         n_events = len(self.event_columns["frame"])

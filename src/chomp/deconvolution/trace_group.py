@@ -11,7 +11,8 @@ from chomp.deconvolution.lanes import LANES
 from chomp.deconvolution.response import Response, time_constant
 from chomp.deconvolution.trace_model import Modeller, TraceModel
 
-PENALTY = 1.0
+PENALTY = 0.65  # at one event per decay time
+_PENALTY_RANGE = 0.5, 3.0
 
 
 def deconvolve_group(
@@ -24,7 +25,7 @@ def deconvolve_group(
     """
     models = [modeller.model(*pair) for pair in zip(traces, given, strict=True)]
     smoother = _share_lanes(models, modeller.fit_baseline)
-    penalties = [known.get("penalty", PENALTY) for known in given]
+    penalties = [g.get("penalty") or _penalty(m) for g, m in zip(given, models, strict=True)]
     weights = np.resize(
         [p * model.noise for p, model in zip(penalties, models, strict=True)], LANES
     )
@@ -32,16 +33,24 @@ def deconvolve_group(
     smoother.smooth(solution.innovations, np.full_like(solution.innovations, 1e-30))
     fit, baseline = smoother.fit(solution.innovations)
     for lane, model in enumerate(models):
+        height = model.unit * model.response.peak / model.response.norm
         fields = {
             "converged": solution.gap[lane] <= limits.tolerance,
             "n_iterations": solution.n_iterations[lane],
             "gap": solution.gap[lane],
             "penalty": penalties[lane],
-            "innovations": solution.innovations[:, lane] * (model.unit / model.response.norm),
+            "innovations": solution.innovations[:, lane] * height,
         }
         fields |= _levels(model, fit[:, lane], baseline[:, lane])
         fields |= _parameters(model, modeller.frame_rate) | given[lane]
         yield fields | _dated(model, fields, modeller.frame_rate)
+
+
+def _penalty(model: TraceModel) -> float:
+    """The rarer the events, the likelier a small bump is noise, and the higher the penalty."""
+    per_frame = (len(model.events.frames) + 1) / np.count_nonzero(model.seen)
+    low, high = _PENALTY_RANGE
+    return min(max(PENALTY * ((1 - model.response.decay) / per_frame) ** 0.5, low), high)
 
 
 def _share_lanes(models: list[TraceModel], fit_level: bool) -> TraceSmoother:
@@ -55,11 +64,12 @@ def _share_lanes(models: list[TraceModel], fit_level: bool) -> TraceSmoother:
 
 def _levels(model: TraceModel, fit: np.ndarray, baseline: np.ndarray) -> dict[str, np.ndarray]:
     lower, upper = model.bounds
-    # Where the ℓ1 fit leaves the bounds, it has seen something that the tested events lack.
+    # Where the ℓ1 fit leaves the bounds it has seen something that the tested events lack, so
+    # they widen until it lies as far inside.
     levels = {
         "denoised": fit,
-        "denoised_lower": np.minimum(lower, fit - 0.25 * np.maximum(lower - fit, 0)),
-        "denoised_upper": np.maximum(upper, fit + 0.25 * np.maximum(fit - upper, 0)),
+        "denoised_lower": np.minimum(lower, 2 * fit - lower),
+        "denoised_upper": np.maximum(upper, 2 * fit - upper),
         "baseline": baseline,
     }
     return {name: values * model.unit + model.level for name, values in levels.items()}
@@ -73,7 +83,6 @@ def _parameters(model: TraceModel, frame_rate: float) -> dict[str, float]:
         "transition": response.decay,
         "decay_time_s": time_constant(response.decay, frame_rate),
         "rise_time_s": time_constant(response.rise, frame_rate),
-        "kernel_peak": response.peak,
         "drift_std": noise_std * (model.drift * frame_rate) ** 0.5,
         "onset_shift_s": onsets.ONSET_SHIFT * time_to_peak,
         "smoothing_s": onsets.SMOOTHING * time_to_peak,

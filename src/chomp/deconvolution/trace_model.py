@@ -12,6 +12,7 @@ from chomp.deconvolution.kalman import TraceSmoother
 from chomp.deconvolution.response import Response, pole
 
 _LEAST_NOISE = 1e-4  # of the trace's extent, so that a noise-free trace has a scale
+_FIRST_DRIFT = 0.01  # the least that the fit starts from, in noise variances per decay time
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,9 @@ class Modeller:
             noise="noise_std" not in given,
         )
         if unknowns.drift:
-            drift = self._guesser.drift((trace - level) / unit, response.decay)
+            drift = max(
+                self._guesser.drift((trace - level) / unit), _FIRST_DRIFT * (1 - response.decay)
+            )
         else:
             drift = (given.get("drift_std", 0.0) / unit) ** 2 / self.frame_rate
         smoother = TraceSmoother(y, mask, response, drift, fit_level=self.fit_baseline)

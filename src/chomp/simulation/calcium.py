@@ -54,7 +54,7 @@ def simulate_calcium(
     response = Response.from_times(frame_rate, decay_time_s, rise_time_s)
     shape = (n_frames, n_traces)
     spikes = rng.poisson(np.asarray(spike_rate_hz) / frame_rate, shape).astype(float)
-    calcium = response.convolve(spikes) / response.peak
+    calcium = response.convolve(spikes)
     noise = noise_std * rng.standard_normal(shape)
     cycles = np.arange(n_frames)[:, None] / (frame_rate * rng.uniform(120, 240, n_traces))
     baseline = drift * np.sin(2 * np.pi * (cycles + rng.random(n_traces)))
