@@ -259,7 +259,7 @@ def test_excluded_frames_keep_their_numbers(tmp_path, exclude):
     np.save(tmp_path / "a2.npy", FRAMES[20:])
     movie = open_movie(tmp_path, exclude=exclude)
     kept = [*range(3, 19), *range(22, 39)]
-    assert (movie.frame_numbers.tolist(), movie.n_recorded) == (kept, 40)
+    assert (movie.frame_numbers.tolist(), len(movie.excluded)) == (kept, 40)
     np.testing.assert_array_equal(movie[10:30], FRAMES[kept[10:30]])
 
 
@@ -276,7 +276,7 @@ def test_bad_frames_to_exclude(tmp_path, exclude, message):
 def test_parts_of_different_shapes(tmp_path):
     tifffile.imwrite(tmp_path / "a1.tif", FRAMES)
     tifffile.imwrite(tmp_path / "a2.tif", FRAMES[:, :40])
-    with pytest.raises(ValueError, match=r"different shapes: .*48 × 64 .*a1.*40 × 64 .*a2"):
+    with pytest.raises(ValueError, match=r"different shapes: .*48, 64.*a1.*40, 64.*a2"):
         open_movie(tmp_path)
 
 

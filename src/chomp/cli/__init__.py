@@ -2,6 +2,7 @@
 
 import typer
 
+from chomp.cli.cells import cells
 from chomp.cli.run import run
 
 app = typer.Typer(
@@ -18,3 +19,4 @@ def _commands() -> None:
 
 
 app.command(context_settings={"ignore_unknown_options": True})(run)
+app.command()(cells)

@@ -27,9 +27,9 @@ class Hdf5Stack(Stack):
         _check_written(path, dataset)
         self.name = dataset.name
         self._open: h5py.Dataset | None = None
-        # With a whole layer of chunks cached, each is unpacked once in a pass over the frames.
+        # With a whole layer of chunks cached, each is read once in a pass over the frames.
         self._cache_bytes = 0
-        if dataset.compression:
+        if dataset.chunks:
             layer = dataset.nbytes * dataset.chunks[0] // dataset.shape[0]
             self._cache_bytes = min(2 * layer, _MAX_CACHE_BYTES)
 

@@ -52,8 +52,8 @@ class Movie:
         ``(n_frames, n_rows, n_columns)``, without the excluded frames.
     files : list of Path
         The files, in the order they are read.
-    n_recorded : int
-        The number of frames with the excluded ones.
+    excluded : ndarray of bool
+        For each frame of the recording, whether it is left out.
     frame_numbers : ndarray, shape (n_frames,)
         Each frame's number in the recording, from 0.
     """
@@ -62,8 +62,8 @@ class Movie:
         self._parts, self._last_read = parts, parts[0]
         self._starts = np.cumsum([0, *(len(part.times) for part in parts)])
         self.files = [file for part in parts for file in part.stack.files]
-        self.n_recorded = int(self._starts[-1])
-        self.frame_numbers = _kept_frames(exclude, self.n_recorded)
+        self.excluded = _excluded_frames(exclude, self._starts[-1])
+        self.frame_numbers = np.flatnonzero(~self.excluded)
         self.shape = (len(self.frame_numbers), *parts[0].field_shape)
         self.dtype = np.result_type(*{part.stack.dtype for part in parts})
 
@@ -136,12 +136,11 @@ def open_movie(
     stacks = _open_stacks(list_parts(parts), dataset)
     stacks, channel = _files_of_channel(stacks, channel)
     chosen = list(_choose(stacks, axes, channel, plane))
-    for part in chosen:
-        if part.field_shape != chosen[0].field_shape:
+    for one, other in pairwise(chosen):
+        if one.field_shape != other.field_shape:
             raise ValueError(
-                "the parts have different shapes: frames are {} × {} in {}, but {} × {} in {}".format(
-                    *chosen[0].field_shape, chosen[0].stack.path, *part.field_shape, part.stack.path
-                )
+                f"the parts have different shapes: frames are {one.field_shape} in "
+                f"{one.stack.path}, but {other.field_shape} in {other.stack.path}"
             )
     with Movie(chosen, exclude) as movie:
         _check_one_field(movie, chosen)
@@ -244,22 +243,22 @@ def _choice(what: str, chosen: int | None, count: int, holder: object) -> int:
     return chosen or 0
 
 
-def _kept_frames(exclude: str | Iterable[int], n_frames: int) -> np.ndarray:
-    spans = parse_frames(exclude) if isinstance(exclude, str) else [(n, n) for n in exclude]
-    kept = np.ones(n_frames, bool)
+def _excluded_frames(exclude: str | Iterable[int], n_frames: int) -> np.ndarray:
+    spans = _parse_frames(exclude) if isinstance(exclude, str) else [(n, n) for n in exclude]
+    excluded = np.zeros(n_frames, bool)
     for first, last in spans:
         if first < 0 or last >= n_frames:
             raise ValueError(
                 f"cannot exclude frame {first if first < 0 else last}: "
                 f"the recording has frames 0 to {n_frames - 1}"
             )
-        kept[first : last + 1] = False
-    if not kept.any():
+        excluded[first : last + 1] = True
+    if excluded.all():
         raise ValueError(f"none of the recording's {n_frames} frames is left to read")
-    return np.flatnonzero(kept)
+    return excluded
 
 
-def parse_frames(text: str) -> list[tuple[int, int]]:
+def _parse_frames(text: str) -> list[tuple[int, int]]:
     """Return the first and last frame of each item in text such as ``"0-9,250"``."""
     spans = []
     for item in re.sub(r"\s*-\s*", "-", text).replace(",", " ").split():
@@ -272,19 +271,13 @@ def parse_frames(text: str) -> list[tuple[int, int]]:
 
 def _check_one_field(movie: Movie, parts: list[_Part]) -> None:
     """Compare each stretch with the one before: a long file, or a series of short ones."""
-    paths, starts, n_frames = [], [], 0
-    for before, part in pairwise([None, *parts]):
-        assert part is not None
-        is_short = len(part.times) < fields.MIN_FRAMES
+    paths, starts, n_frames, last_series = [], [], 0, None
+    for part in parts:
         series = part.stack.path.parent, _pattern(part.stack.path)
-        if not (
-            before
-            and is_short
-            and series == (before.stack.path.parent, _pattern(before.stack.path))
-        ):
+        if series != last_series or len(part.times) >= fields.MIN_FRAMES:
             paths.append(part.stack.path)
             starts.append(n_frames)
-        n_frames += len(part.times)
+        n_frames, last_series = n_frames + len(part.times), series
     if len(paths) == 1:
         return
     spans = pairwise(np.searchsorted(movie.frame_numbers, [*starts, n_frames]))

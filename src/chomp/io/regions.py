@@ -32,6 +32,11 @@ def read_regions(
     return [_pixels(entry, f"region {n} of {path}", field_shape) for n, entry in enumerate(entries)]
 
 
+def read_centres(path: str | os.PathLike[str], field_shape: tuple[int, ...]) -> np.ndarray:
+    """Return the mean row and column of each region in a file: ``(n_regions, 2)``."""
+    return np.reshape([pixels.mean(axis=0) for pixels in read_regions(path, field_shape)], (-1, 2))
+
+
 def _pixels(entry: dict, name: str, field_shape: tuple[int, ...] | None) -> np.ndarray:
     try:
         pixels = np.array(entry["coordinates"], float)

@@ -62,19 +62,19 @@ class PagedStack(Stack):
             else:
                 self._decode(self.files[home], pages[places], targets)
         values = values.reshape(numbers.shape + self.shape[self._n_outer :])
-        return values[..., *index[self._n_outer :]]
+        return values[(slice(None),) * self._n_outer + index[self._n_outer :]]
 
     def _decode(self, path: Path, pages: np.ndarray, targets: list[np.ndarray]) -> None:
         with _parsing(path) as file:
             first = file.pages.first
-            decode, tables = first.decode, first.jpegtables
+            decode: Any = first.decode
             for page, target in zip(pages, targets, strict=True):
                 spans = zip(self._offsets[page].tolist(), self._lengths[page].tolist(), strict=True)
                 for number, (offset, length) in enumerate(spans):
                     file.filehandle.seek(offset)
                     packed = file.filehandle.read(length)
                     tile, (colour, z, y, x, _), (depth, height, width, _) = decode(
-                        packed, number, jpegtables=tables
+                        packed, number, jpegtables=first.jpegtables
                     )
                     place = target[colour, z : z + depth, y : y + height, x : x + width]
                     place[:] = tile[: place.shape[0], : place.shape[1], : place.shape[2]]

@@ -8,6 +8,7 @@ if TYPE_CHECKING:  # jobs import this package, and need no pydantic
 
 TASKS = {
     "localise": "chomp.studies.tasks.localise:TASK",
+    "recording": "chomp.studies.tasks.recording:TASK",
 }
 
 

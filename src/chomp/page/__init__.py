@@ -1,0 +1,1 @@
+"""A self-contained web page of a recording's cells."""

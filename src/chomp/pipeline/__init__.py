@@ -1,0 +1,1 @@
+"""The stages from a recording to its results, shared by `chomp cells` and the workflow."""
