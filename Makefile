@@ -22,9 +22,9 @@ install: $(VENV)/requirements.installed
 test: $(VENV)/requirements-dev.installed
 	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
-# Needs root and Debian's SLURM packages: see tests/slurm/local-slurm.sh.
+# Needs root and Debian's SLURM packages: see tests/studies/local-slurm.sh.
 test-slurm: $(VENV)/requirements-dev.installed
-	tests/slurm/local-slurm.sh run "$(BIN)/pytest" -m slurm tests/slurm $(ARGS)
+	tests/studies/local-slurm.sh "$(BIN)/pytest" -m slurm tests/studies $(ARGS)
 
 lint: $(VENV)/requirements-dev.installed
 	"$(BIN)/ruff" check .

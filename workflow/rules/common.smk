@@ -31,7 +31,7 @@ if workflow.is_main_process:
         raise WorkflowError(str(error)) from None
     OUTLINE, PLANNED = RUN.outline, RUN.specs
     if "mem_mb" not in workflow.global_resources and not workflow.resource_settings.nodes:
-        workflow.register_resource("mem_mb", RUN.memory_mb)
+        workflow.register_resource("mem_mb", RUN.budget.memory_mb)
     # Unlike `onsuccess`, this also speaks when there was nothing to do.
     atexit.register(lambda: print(RUN.summary(), end="", file=sys.stderr))
 else:

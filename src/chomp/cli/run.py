@@ -19,7 +19,7 @@ def run(
         list[str] | None,
         typer.Argument(
             metavar="[STUDY.yaml] [SNAKEMAKE OPTIONS]",
-            help="A study file, or the name of a shipped one: quick (the default), paper or beyond. "
+            help="A study file, or a shipped study: quick (the default), paper or beyond. "
             "Other options go to Snakemake, such as --dry-run, --cores 4, --directory SCRATCH "
             "or --report report.html.",
             show_default=False,

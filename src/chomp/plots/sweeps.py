@@ -39,7 +39,7 @@ def timing(results: Results) -> Figure:
 
 
 def _text(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else literal(value)
+    return f"{value:g}" if isinstance(value, float) else literal(value)
 
 
 def _describe(values: Mapping[str, Any]) -> str:

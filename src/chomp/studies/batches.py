@@ -14,6 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from chomp.studies.budget import Budget, resources
 from chomp.studies.digests import Sources, digest, plain
 from chomp.studies.task import Step, Variant
 
@@ -22,11 +23,10 @@ LONGEST_BATCH_SECONDS = 3600
 JOBS_PER_RULE = 200  # beyond which batches grow instead
 BATCH_BYTES = 2e8
 BATCH_TRIALS = 100_000
-BASE_MEMORY_MB = 1000  # the libraries, the compiler and a block or two of records
-BASE_MINUTES = 10
-SLOWEST_MACHINE = 5  # how much longer than the estimate a job is given
+MOST_JOBS = 100_000
 
 Span = tuple[int, int]
+Block = tuple[str, int, int]  # a step's key, and a span of its trials
 Piece = tuple[str, int, int, int]  # see store.read_records
 Spec = dict[str, Any]  # all that a job needs to know, as JSON
 
@@ -111,13 +111,18 @@ class Batcher:
                 start = last
             reached = max(reached, stop)
 
-    def pack(self) -> None:
-        """Fill ``specs`` with batches for all that was requested and is missing."""
+    def pack(self, budget: Budget) -> None:
+        """Fill ``specs`` with batches for all that was requested and is missing, if it fits."""
         missing: dict[str, list[Span]] = {}
         for key, node in reversed(self._nodes.items()):
             missing[key] = _joined(self._missing(key))
             for need in node.needs.values():
                 self._nodes[need].wanted += missing[key]
+        spans = [(self._nodes[key].step.cost, span) for key in missing for span in missing[key]]
+        budget.spend(
+            memory_bytes=max((cost.memory_bytes for cost, _ in spans), default=0),
+            disk_bytes=sum(cost.disk_bytes * (stop - start) for cost, (start, stop) in spans),
+        )
         depth: dict[str, int] = {}
         groups = defaultdict(list)
         for key, node in self._nodes.items():
@@ -132,9 +137,7 @@ class Batcher:
                 self.specs[name] = spec
                 self._index(spec, name)
 
-    def _split(
-        self, blocks: Sequence[tuple[str, int, int]]
-    ) -> Iterator[list[tuple[str, int, int]]]:
+    def _split(self, blocks: Sequence[Block]) -> Iterator[list[Block]]:
         """Cut blocks into the fewest batches of equal load that keep within the limits."""
         costs = {key: self._nodes[key].step.cost for key, _, _ in blocks}
         seconds = sum(costs[key].seconds * (stop - start) for key, start, stop in blocks)
@@ -145,6 +148,8 @@ class Batcher:
             for key, cost in costs.items()
         }
         total = sum(load[key] * (stop - start) for key, start, stop in blocks)
+        if total > MOST_JOBS:
+            raise ValueError(f"one rule would need {total:,.0f} jobs; the limit is {MOST_JOBS:,}")
         room = capacity = total / max(1, math.ceil(total - 1e-9))
         batch = []
         for key, start, stop in blocks:
@@ -159,7 +164,7 @@ class Batcher:
         if batch:
             yield batch
 
-    def _spec(self, rule: str, batch: Sequence[tuple[str, int, int]]) -> Spec:
+    def _spec(self, rule: str, batch: Sequence[Block]) -> Spec:
         nodes = [self._nodes[key] for key, _, _ in batch]
         blocks: list[dict[str, Any]] = [
             {
@@ -188,20 +193,11 @@ class Batcher:
             "code": {module: value for node in nodes for module, value in node.code.items()},
             "files": {path: value for node in nodes for path, value in node.files.items()},
             "threads": max(node.step.threads for node in nodes),
-            "disk_bytes": sum(cost.disk_bytes * n for cost, n in costs),
             **resources(
                 seconds=sum(cost.seconds * n for cost, n in costs),
                 memory_bytes=max(cost.memory_bytes for cost, _ in costs),
             ),
         }
-
-
-def resources(*, seconds: float, memory_bytes: float) -> Spec:
-    """Return what a job should ask a scheduler for at its first attempt."""
-    return {
-        "mem_mb": BASE_MEMORY_MB + math.ceil(memory_bytes / 1e6),
-        "runtime": BASE_MINUTES + math.ceil(SLOWEST_MACHINE * seconds / 60),
-    }
 
 
 def _joined(spans: Iterator[Span]) -> list[Span]:

@@ -15,4 +15,6 @@ def draw_figures(folder: Path, spec: Mapping[str, Any]) -> None:
     results = Results(folder, json.loads((folder / spec["tables"]).read_bytes()))
     for name, plot in spec["plots"].items():
         figure = resolve_name(plot["draw"])(results)
-        save_figure(figure, [folder / f"{name}.pdf", folder / f"{name}.png"])
+        save_figure(figure, [folder / f"{name}.png"])
+        figure.set_layout_engine("none")  # laying it out again would take as long as drawing
+        save_figure(figure, [folder / f"{name}.pdf"])

@@ -6,7 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from chomp.studies.batches import Batcher, Spec, resources, spec_file
+from chomp.studies.batches import Batcher, Spec, spec_file
+from chomp.studies.budget import Budget, resources
 from chomp.studies.digests import Sources, digest, plain
 from chomp.studies.schema import Study, Sweep, folder_name
 from chomp.studies.sweeps import Condition, axis_groups, cell_value, column_names, expand
@@ -28,13 +29,12 @@ SECONDS_PER_ROW = 3e-5
 BYTES_PER_ROW = 200
 
 
-def plan_sweep(study: Study, name: str, folder: Path, sources: Sources) -> dict[str, Spec]:
+def plan_sweep(
+    study: Study, name: str, folder: Path, sources: Sources, budget: Budget
+) -> dict[str, Spec]:
     """Return the specs by name of the batches that ``folder`` lacks, its tables and its figures."""
     sweep = study.sweeps[name]
     task = load_task(sweep.task)
-    for figure in sweep.figures:
-        if figure not in task.figures:
-            raise unknown("figure", figure, task.figures)
     conditions = expand(sweep, task, sources.folder)
     columns = column_names(sweep, task, conditions)
     batcher = Batcher(folder, sources, sweep.batch_size)
@@ -43,50 +43,57 @@ def plan_sweep(study: Study, name: str, folder: Path, sources: Sources) -> dict[
         for index, condition in enumerate(conditions)
         for cell in _cells(study, sweep, task, batcher, index, condition, columns)
     ]
-    batcher.pack()
+    plots = _plots(sweep, task, is_timed=any("timing" in cell["steps"] for cell in cells))
+    batcher.pack(budget)
 
-    is_timed = any("timing" in cell["steps"] for cell in cells)
-    plots = {"summary": SUMMARY_PLOT, **({"timing": TIMING_PLOT} if is_timed else {})}
-    plots |= {figure: task.figures[figure] for figure in sweep.figures}
-    extra_tables = {table: make for plot in plots.values() for table, make in plot.tables.items()}
-    tables = ["trials", "summary", *(["timing"] if is_timed else []), *extra_tables]
-    spec: Spec = {
-        "rule": "tables",
-        "run": WRITE_TABLES,
-        "code": dict(sources.code(WRITE_TABLES, *extra_tables.values())),
+    n_rows = [cell["steps"]["trials"]["n_trials"] for cell in cells]
+    memory_bytes = BYTES_PER_ROW * (sum(n_rows) if sweep.figures else max(n_rows))
+    budget.spend(memory_bytes=memory_bytes, disk_bytes=BYTES_PER_ROW * sum(n_rows))
+    needs = resources(seconds=SECONDS_PER_ROW * sum(n_rows), memory_bytes=memory_bytes)
+    tables = _tables_spec(cells, plots, sources) | {
         "settings": {"study": study.study, "seed": study.seed, "sweep": name, **plain(sweep)},
         "metrics": list(task.metrics),
         "axis_groups": [[columns[axis] for axis in group] for group in axis_groups(sweep)],
+        "numerics": batcher.code(),
+    }
+    tables_name = digest([tables, list(columns)])  # the same however the trials are batched
+    steps = [step for cell in cells for step in cell["steps"].values()]
+    for step in steps:
+        step["pieces"] = batcher.pieces(step["key"], 0, step["n_trials"])
+    tables["inputs"] = sorted({piece[0] for step in steps for piece in step["pieces"]})
+    figures = {
+        "rule": "figures",
+        "run": DRAW_FIGURES,
+        "code": sources.code(DRAW_FIGURES, *(plot.draw for plot in plots.values())),
+        "tables": spec_file(tables_name),
+        "plots": {figure: asdict(plot) for figure, plot in plots.items()},
+        "inputs": tables["outputs"],
+    }
+    return batcher.specs | {tables_name: tables | needs, digest(figures): figures | needs}
+
+
+def _plots(sweep: Sweep, task: Task, *, is_timed: bool) -> dict[str, Plot]:
+    plots = {"summary": SUMMARY_PLOT} | ({"timing": TIMING_PLOT} if is_timed else {})
+    for figure in sweep.figures:
+        if figure not in task.figures:
+            raise unknown("figure", figure, task.figures)
+        plots[figure] = task.figures[figure]
+    return plots
+
+
+def _tables_spec(cells: list[dict[str, Any]], plots: Mapping[str, Plot], sources: Sources) -> Spec:
+    extra_tables = {table: make for plot in plots.values() for table, make in plot.tables.items()}
+    tables = ["trials", "summary", *(["timing"] if "timing" in plots else []), *extra_tables]
+    return {
+        "rule": "tables",
+        "run": WRITE_TABLES,
+        "code": sources.code(WRITE_TABLES, *extra_tables.values()),
         "cells": cells,
         "published": _published(cells),
         "extra_tables": extra_tables,
         "outputs": [*(f"{table}.csv" for table in tables), "manifest.json"],
         "figures": list(plots),
     }
-    tables_name = digest([spec, list(columns)])  # however the trials are batched
-    steps = [step for cell in cells for step in cell["steps"].values()]
-    for step in steps:
-        step["pieces"] = batcher.pieces(step["key"], 0, step["n_trials"])
-    n_rows = [cell["steps"]["trials"]["n_trials"] for cell in cells]
-    spec |= {
-        "inputs": sorted({piece[0] for step in steps for piece in step["pieces"]}),
-        "numerics": batcher.code(),
-        "disk_bytes": BYTES_PER_ROW * sum(n_rows),
-        **resources(
-            seconds=SECONDS_PER_ROW * sum(n_rows),
-            memory_bytes=BYTES_PER_ROW * (sum(n_rows) if sweep.figures else max(n_rows)),
-        ),
-    }
-    figures = {
-        "rule": "figures",
-        "run": DRAW_FIGURES,
-        "code": dict(sources.code(DRAW_FIGURES, *(plot.draw for plot in plots.values()))),
-        "tables": spec_file(tables_name),
-        "plots": {figure: asdict(plot) for figure, plot in plots.items()},
-        "inputs": spec["outputs"],
-        **{key: spec[key] for key in ("mem_mb", "runtime")},
-    }
-    return batcher.specs | {tables_name: spec, digest(figures): figures}
 
 
 def _cells(

@@ -9,10 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-import psutil
-
 from chomp.io.atomic import atomic_file
 from chomp.studies.batches import Spec, spec_file
+from chomp.studies.budget import Budget
 from chomp.studies.digests import Sources, digest
 from chomp.studies.planning import plan_sweep
 from chomp.studies.schema import located, read_study
@@ -61,6 +60,7 @@ class Run:
         self._owner = os.path.relpath(study_file.resolve())
         self._locks: list[IO[str]] = []
         sources = Sources(study_file.resolve().parent)
+        self.budget = Budget(self.study, Path("results", self.study.study))
         self.specs: dict[Path, dict[str, Spec]] = {}
         for name in self.study.sweeps if chosen is None else str(chosen).split(","):
             if name not in self.study.sweeps:
@@ -68,10 +68,7 @@ class Run:
             folder = Path("results", self.study.study, name)
             self._check_owner(folder)
             with located(f"{study_file}: sweep {name}"):
-                self.specs[folder] = plan_sweep(self.study, name, folder, sources)
-        memory_gb = self.study.max_memory_gb or psutil.virtual_memory().total / 1e9
-        self.memory_mb = int(1000 * memory_gb)
-        self._check_size()
+                self.specs[folder] = plan_sweep(self.study, name, folder, sources, self.budget)
         self.outline = {str(folder): _outline(specs) for folder, specs in self.specs.items()}
 
     def _check_owner(self, folder: Path) -> None:
@@ -80,28 +77,6 @@ class Run:
             raise ValueError(
                 f"{folder} belongs to the study file {owner}, not {self._owner}: choose another "
                 f"'study' name or, if the file has only moved, delete {path}"
-            )
-
-    def _check_size(self) -> None:
-        disk_gb = 0.0
-        for folder, specs in self.specs.items():
-            for name, spec in specs.items():
-                if (folder / stamp_file(spec["rule"], name)).exists():
-                    continue
-                disk_gb += spec.get("disk_bytes", 0) / 1e9
-                if spec["mem_mb"] > self.memory_mb:
-                    raise ValueError(
-                        f"sweep {folder.name}: a {spec['rule']} job needs about "
-                        f"{spec['mem_mb'] / 1000:,.1f} GB of memory, and the limit is "
-                        f"{self.memory_mb / 1000:,.1f} GB; shrink the scene, or set "
-                        "max_memory_gb if the jobs run on larger machines"
-                    )
-        nearest = next(path for path in next(iter(self.specs)).parents if path.exists())
-        limit_gb = self.study.max_disk_gb or shutil.disk_usage(nearest).free / 1e9
-        if disk_gb > limit_gb:
-            raise ValueError(
-                f"the study needs about {disk_gb:,.2f} GB of disk, and the limit is "
-                f"{limit_gb:,.2f} GB; run fewer trials, or use --directory for a larger disk"
             )
 
     def start(self) -> Path:

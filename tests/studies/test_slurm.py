@@ -1,0 +1,35 @@
+import os
+import shutil
+import subprocess
+
+import pytest
+
+IMPATIENT = "--slurm-init-seconds-before-status-checks 2 --seconds-between-status-checks 2"
+
+
+@pytest.mark.slurm
+def test_slurm_gives_the_local_tables_from_a_cold_cache_and_an_edited_file(lab):
+    sweep = {
+        "n_trials": 6,
+        "n_timed_trials": 1,
+        "axes": {"scene.mixture": ["none", "uniform"]},
+        "methods": [{"name": "chomp", "order": [2, 4]}, "mine.fussy"],
+    }
+    lab.write(**sweep).run()
+    expected = lab.tables()
+    shutil.rmtree(lab.results)
+
+    lab.write(**sweep, batch_size=8)
+    command = lab.command("study.yaml", "--slurm", "--retries", 0, *IMPATIENT.split())
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(lab.folder / "cold cache")}
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as run:
+        output = ""
+        for line in run.stderr:
+            output += line
+            if "has been submitted with SLURM jobid" in line:
+                lab.file.write_text("half [edited")
+    assert run.returncode == 0, output
+    assert output.count("has been submitted with SLURM jobid") > 10
+    assert list((lab.folder / "cold cache").rglob("*.nbi"))
+    assert lab.tables() == expected
+    assert len(lab.table("timing")) == 6 and (lab.results / "summary.png").exists()
