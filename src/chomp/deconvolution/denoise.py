@@ -11,11 +11,10 @@ from chomp.deconvolution import checks
 from chomp.deconvolution.irls import Limits
 from chomp.deconvolution.lanes import LANES
 from chomp.deconvolution.result import PER_TRACE, SERIES, Deconvolution, event_columns, half_width
-from chomp.deconvolution.trace_group import deconvolve_group
+from chomp.deconvolution.trace_group import GroupSolver
 from chomp.deconvolution.trace_model import Modeller
 
 _MAY_BE_ZERO = {"rise_time_s", "drift_std", "onset_shift_s", "smoothing_s"}
-_LEVELS = ("denoised", "denoised_lower", "denoised_upper", "baseline")
 
 
 def deconvolve(
@@ -117,11 +116,9 @@ def deconvolve(
         signed=bool(signed),
         fit_baseline=known is None,
     )
-    fields, limits = _blank_fields(n_frames, n_traces), Limits(tolerance, max_iterations)
-    groups = map_threads(
-        lambda start: _fill(fields, start, table, known, given, modeller, limits),
-        range(0, n_traces, LANES),
-    )
+    fields = _blank_fields(n_frames, n_traces)
+    solver = GroupSolver(table, known, given, modeller, Limits(tolerance, max_iterations), fields)
+    groups = map_threads(solver.solve, range(0, n_traces, LANES))
     found = [events for group in groups for events in group]
     trace, frame, amplitude, error = np.concatenate([np.empty((4, 0)), *found], axis=1)
     events = event_columns(trace, frame, amplitude, error * half_width(confidence), frame_rate)
@@ -179,50 +176,3 @@ def _blank_fields(n_frames: int, n_traces: int) -> dict[str, Any]:
     fields["status"] = np.full(n_traces, "ok", object)
     fields["converged"], fields["n_iterations"] = np.zeros(n_traces, bool), np.zeros(n_traces, int)
     return fields
-
-
-def _fill(
-    fields: dict[str, Any],
-    start: int,
-    table: np.ndarray,
-    baseline: np.ndarray | None,
-    given: dict[str, np.ndarray],
-    modeller: Modeller,
-    limits: Limits,
-) -> list[np.ndarray]:
-    """Write the fields of one group of traces; return rows of trace, frame, amplitude and error."""
-    group = np.array(table[:, start : start + LANES].T, float, order="C")
-    group[np.isinf(group)] = np.nan
-    usable = {i: trace for i, trace in enumerate(group, start) if _screen(fields, i, trace)}
-    if not usable:
-        return []
-    traces = [y if baseline is None else y - baseline[:, i] for i, y in usable.items()]
-    parameters = [{name: float(values[i]) for name, values in given.items()} for i in usable]
-    found = []
-    for i, solved in zip(
-        usable, deconvolve_group(traces, parameters, modeller, limits), strict=True
-    ):
-        events = solved.pop("events")
-        found.append(np.vstack([np.full(events.shape[1], i), events]))
-        for name, values in solved.items():
-            fields[name][..., i] = values
-            if baseline is not None and name in _LEVELS:
-                fields[name][:, i] += baseline[:, i]
-    return found
-
-
-def _screen(fields: dict[str, Any], index: int, trace: np.ndarray) -> bool:
-    """Tell whether the trace can be deconvolved; if not, flag it and give it a flat fit."""
-    values = trace[~np.isnan(trace)]
-    if len(values) == 0:
-        status, level = "all_nan", np.nan
-    elif values.min() == values.max():
-        status, level = "constant", values[0]
-    elif len(values) < checks.MIN_FRAMES:
-        status, level = "too_few_frames", np.nan
-    else:
-        return True
-    fields["status"][index] = status
-    for name in _LEVELS:
-        fields[name][:, index] = level
-    return False

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chomp.deconvolution import irls, support
-from chomp.deconvolution.folding import LEAD_IN, Folding
+from chomp.deconvolution import bounds, irls, support
+from chomp.deconvolution.folding import Folding
 from chomp.deconvolution.kalman import TraceSmoother
 from chomp.deconvolution.lanes import LANES
+from chomp.deconvolution.planes import SEEN
 from chomp.deconvolution.response import Response
 from chomp.deconvolution.result import half_width
 
@@ -56,31 +57,25 @@ class EventFit:
     ) -> None:
         self._smoother, self._folding, self._unknowns = smoother, folding, unknowns
         self._signed, self._threshold = signed, threshold
-        shape = smoother.seen.shape
-        self._state = np.empty((4, *shape))
-        self._amplitude, self._variance, _, self._information = self._state
-        self._fit_variance, self._scratch = np.empty(shape), np.empty(shape[0])
-        self._n_seen = float(smoother.seen.sum())
+        self._planes, self._scratch = smoother.planes, np.empty(smoother.planes.shape[1])
+        self._n_seen, self._n_events = float(smoother.planes[SEEN].sum()), 0
         self._first_drift = smoother.drift
         self.noise_variance = 1.0
         """In the smoother's units. All of the smoother's variances scale with this one."""
 
         limits = irls.Limits(tolerance=0.0, max_iterations=_SEED_ITERATIONS)
-        rough = irls.solve(smoother.smooth, shape[0], 1.0, limits, signed=signed)
-        support.seed(rough.innovations, self._state)
+        irls.solve(smoother, 1.0, limits, signed=signed)
+        support.seed(self._planes)
         # Timing and rise can stand in for each other, so stepping in both at once would oscillate.
         for rounds_left in reversed(range(_ROUNDS)):
             self._revise_events()
             if unknowns.decay or unknowns.rise:
                 self._refit()
-                smoother.set_model(self._step_poles(rounds_left == 0), smoother.drift)
+                smoother.set_response(self._step_poles(test_rise=rounds_left == 0))
         self._revise_events()
-        self._refit()
-        smoother.uncertainty(self._information, self._fit_variance)
 
     def _refit(self) -> None:
-        scores, misfit = self._smoother.smooth(self._amplitude, self._variance)
-        self._n_events, self._energy = support.settle(self._state, scores)
+        misfit = self._smoother.smooth()
         if self._unknowns.noise:
             freedom = max(self._n_seen - self._n_events - 2 * LANES, 1)
             self.noise_variance = _clip(2 * sum(misfit.tolist()) / freedom, *_NOISE_VARIANCE_RANGE)
@@ -89,21 +84,23 @@ class EventFit:
         """Refit the amplitudes, then take one step in the events and one in the drift."""
         smoother, decay = self._smoother, self._smoother.response.decay
         self._refit()
-        roughness = smoother.uncertainty(self._information, self._fit_variance)
+        roughness = smoother.uncertainty()
         limit = min(_FIT_THRESHOLD, self._threshold) ** 2 * self.noise_variance
         reach = int(2 + _REACH / (1 - decay))
-        support.revise(self._state, limit, reach, self._signed, self._scratch)
+        self._n_events, self._energy = support.revise(
+            self._planes, limit, reach, self._signed, self._scratch
+        )
         if self._unknowns.drift:
             drift = smoother.drift * _clip((roughness / self.noise_variance) ** 3, 0.05, 10)
             # A baseline that could move faster than this would take over the events.
             typical = (self._energy + 25) / (self._n_events + 1)
             most = max(DRIFT_LIMIT * typical * (1 - decay**2) ** 2, self._first_drift)
-            smoother.set_model(smoother.response, _clip(drift, 1e-10, most))
+            smoother.set_drift(_clip(drift, 1e-10, most))
 
-    def _step_poles(self, test_rise: bool) -> Response:
+    def _step_poles(self, *, test_rise: bool) -> Response:
         decay, rise = self._smoother.response
         scale = self.noise_variance * self._folding.redundancy
-        d, r, dd, dr, rr = (x / scale for x in self._smoother.pole_equations(self._amplitude))
+        d, r, dd, dr, rr = (x / scale for x in self._smoother.pole_equations())
         dd, rr = dd + (1 - decay) ** -2, rr + (1 - rise) ** -2  # damps a trace without events
         if self._unknowns.rise:
             if self._unknowns.decay:
@@ -113,41 +110,31 @@ class EventFit:
                 new_rise = 0.0
             d, rise = d - dr * (new_rise - rise), new_rise
         if self._unknowns.decay:
-            slowest = 1 - 0.5 / len(self._amplitude)
+            slowest = 1 - 0.5 / len(self._scratch)
             decay = max(_clip(_stepped(decay, d / dd), 0.2, slowest), rise)
         return Response(decay, rise)
 
-    def bounds(self, confidence: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return the lower and upper bounds on the noise-free trace, unfolded."""
-        smoother = self._smoother
-        margin = self._fit_variance * self.noise_variance
-        if self._n_seen < margin[LEAD_IN:].size:
-            margin += self._unseen_variance()
-        margin = half_width(confidence) * np.sqrt(margin, out=margin)
-        fit, _ = smoother.fit(self._amplitude)
-        bounds = np.array([fit - margin, fit + margin])
-        response, tail = (*smoother.response, smoother.norm), (1 - confidence) / 2
-        support.widen_for_timing(
-            self._state, self.noise_variance, tail, response, self._signed, bounds, self._scratch
+    def conclude(self, confidence: float) -> tuple[np.ndarray, Events]:
+        """Return the unfolded lower and upper bounds, and the events above the threshold."""
+        planes, response, variance = self._planes, self._smoother.response, self.noise_variance
+        self._refit()
+        self._smoother.uncertainty()
+        self._smoother.integrate()
+        power = self._energy / self._n_seen / variance
+        bounds.gaussian_bounds(
+            planes, half_width(confidence) * variance**0.5, power, response.decay
         )
-        return self._folding.unfold(bounds[0]), self._folding.unfold(bounds[1])
+        shape, tail = (*response, response.norm), (1 - confidence) / 2
+        support.widen_for_timing(planes, variance, tail, shape, self._signed, self._scratch)
 
-    def _unseen_variance(self) -> np.ndarray:
-        """The variance of the calcium that events may have added since the last frame seen."""
-        frames = np.arange(len(self._amplitude))[:, None]
-        wait = frames - np.maximum.accumulate(frames * self._smoother.seen, axis=0)
-        return self._energy / self._n_seen * (1 - self._smoother.response.decay ** (2 * wait))
-
-    def events(self) -> Events:
-        """Return the events above the threshold."""
-        unfold, response = self._folding.unfold, self._smoother.response
-        frames = np.flatnonzero(unfold(self._variance) > 1)
-        amplitudes, information = unfold(self._amplitude)[frames], unfold(self._information)[frames]
-        variances = np.maximum(support.FREE * (1 - support.FREE * information), 0)
-        errors = np.sqrt(variances * self.noise_variance)
+        n_frames = self._folding.n_frames
+        limits, listed = np.empty((2, n_frames)), np.empty((n_frames, 3))
+        count = bounds.unfold(planes, self._folding.shares, limits, listed)
+        frames, amplitudes, information = listed[:count].T
+        errors = np.sqrt(np.maximum(support.FREE * (1 - support.FREE * information), 0) * variance)
         passed = (np.abs(amplitudes) if self._signed else amplitudes) > self._threshold * errors
         height = response.peak / response.norm
-        return Events(frames[passed], amplitudes[passed] * height, errors[passed] * height)
+        return limits, Events(frames[passed], amplitudes[passed] * height, errors[passed] * height)
 
 
 def _stepped(pole: float, step: float) -> float:

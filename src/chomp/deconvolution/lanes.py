@@ -3,15 +3,19 @@
 A Kalman filter cannot be vectorised along time, and numba will not keep the states of several
 filters in registers by itself. With this type a kernel reads like scalar code and advances four
 traces at once. Lanes never mix, so a trace's result does not depend on its neighbours.
+
+Lanes support ``+ - * /``, ``max``, ``min``, ``math.sqrt``, and ``>``, which gives 1 or 0.
 """
 
 import functools
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 4
@@ -37,33 +41,39 @@ def _vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     return vector
 
 
-def _row_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.gep(builder.bitcast(array.data, _VECTOR.as_pointer()), [arguments[1]])
+    row = arguments[1]
+    if signature.args[1] != types.intp:
+        plane, frame = cgutils.unpack_tuple(builder, row)
+        row = builder.add(builder.mul(plane, builder.extract_value(array.shape, 1)), frame)
+    return builder.gep(builder.bitcast(array.data, _VECTOR.as_pointer()), [row])
 
 
-def _holds_lanes(array: Any) -> bool:
-    return array.dtype == types.float64 and array.layout == "C"
+def _index_type(array: Any) -> Any:
+    if array.dtype != types.float64 or array.layout != "C":
+        raise TypeError(f"lanes need a contiguous float64 array, not {array}")
+    return types.UniTuple(types.intp, 2) if array.ndim == 3 else types.intp
 
 
 @intrinsic
-def _load(typing_context: Any, array: Any, row: Any) -> Any:
-    """Return ``array.reshape(-1, LANES)[row]`` of a contiguous array."""
+def _load(typing_context: Any, array: Any, index: Any) -> Any:
+    """Return ``array[index]``, where the index leaves only the last axis, of ``LANES`` numbers."""
 
     def emit(*call: Any) -> Any:
-        return call[1].load(_row_pointer(*call), align=8)
+        return call[1].load(_pointer(*call), align=8)
 
-    return (_lanes(array, types.intp), emit) if _holds_lanes(array) else None
+    return _lanes(array, _index_type(array)), emit
 
 
 @intrinsic
-def _store(typing_context: Any, array: Any, row: Any, value: Any) -> Any:
-    """Set ``array.reshape(-1, LANES)[row]`` of a contiguous array."""
+def _store(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
+    """Set ``array[index]``."""
 
     def emit(*call: Any) -> None:
-        call[1].store(call[3][2], _row_pointer(*call), align=8)
+        call[1].store(call[3][2], _pointer(*call), align=8)
 
-    return (types.void(array, types.intp, _lanes), emit) if _holds_lanes(array) else None
+    return types.void(array, _index_type(array), _lanes), emit
 
 
 @intrinsic
@@ -115,3 +125,11 @@ _define(operator.mul, _arithmetic("fmul"))
 _define(operator.truediv, _arithmetic("fdiv"))
 _define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 _define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+_define(operator.gt, lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(">", a, b), _VECTOR))
+type_callable(math.sqrt)(lambda context: lambda value: _lanes if value == _lanes else None)
+
+
+@lower_builtin(math.sqrt, _lanes)
+def _sqrt(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    kind, name = ir.FunctionType(_VECTOR, [_VECTOR]), f"llvm.sqrt.v{LANES}f64"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)

@@ -1,7 +1,7 @@
 """Decide which frames hold events, and how sure their timing is.
 
-The kernels share a ``state`` of four ``(n_frames, LANES)`` arrays. A frame holds an event if its
-prior variance is ``FREE``. Elsewhere, an added event would have the amplitude
+A frame holds an event if its prior VARIANCE is ``FREE``, and MEAN is then its amplitude.
+Elsewhere, an added event would have the amplitude
 ``score / information`` and the z-score ``score / sqrt(information)``, with the baseline and all
 other events refitted.
 """
@@ -12,9 +12,9 @@ import numpy as np
 
 from chomp.compiled import kernel
 from chomp.deconvolution.folding import LEAD_IN
-from chomp.deconvolution.lanes import LANES, load, splat, store, total
+from chomp.deconvolution.lanes import LANES, load, splat, store
+from chomp.deconvolution.planes import INFORMATION, LOWER, MEAN, SCORE, UPPER, VARIANCE
 
-AMPLITUDE, VARIANCE, SCORE, INFORMATION = range(4)
 FREE = 1e3
 FIXED = 1e-12  # not zero, or the filter would slow down on denormal numbers
 _NEGLIGIBLE = 14.0  # a fall in z² that leaves a thousandth of the likelihood
@@ -22,54 +22,38 @@ _SEED_SIZE = 2.0
 
 
 @kernel
-def seed(sparse: np.ndarray, state: np.ndarray) -> None:
-    """Put an event at each sizeable peak of the ℓ1 solution."""
-    n = len(sparse)
+def seed(planes: np.ndarray) -> None:
+    """Turn each sizeable peak of the ℓ1 solution in MEAN into an event."""
+    before, n = splat(0.0), planes.shape[1]
     for t in range(n):
-        for lane in range(LANES):
-            before, here = sparse[max(t - 1, 0), lane], sparse[t, lane]
-            after = sparse[t + 1, lane] if t + 1 < n else 0.0
-            size = before + here + after
-            peak = (abs(size) > _SEED_SIZE) & (abs(here) >= abs(before)) & (abs(here) > abs(after))
-            state[AMPLITUDE, t, lane] = size * peak
-            state[VARIANCE, t, lane] = FREE if peak | (t < LEAD_IN) else FIXED
-
-
-@kernel
-def settle(state: np.ndarray, scores: np.ndarray) -> tuple[float, float]:
-    """Move the amplitudes to their posterior mean; return the events' number and energy."""
-    n = len(scores)
-    variances = energy = splat(0.0)
-    for t in range(n):
-        variance = load(state, VARIANCE * n + t)
-        amplitude = load(state, AMPLITUDE * n + t) + variance * load(scores, t)
-        store(state, AMPLITUDE * n + t, amplitude)
-        store(state, SCORE * n + t, load(scores, t))
-        if t >= LEAD_IN:
-            variances, energy = variances + variance, energy + amplitude * amplitude
-    return total(variances) / FREE, total(energy)
+        here, after = load(planes, (MEAN, t)), load(planes, (MEAN, min(t + 1, n - 1)))
+        size, height = before + here + after, here * here
+        peak = (size * size > _SEED_SIZE**2) * (height > before * before) * (height > after * after)
+        store(planes, (MEAN, t), size * peak)
+        store(planes, (VARIANCE, t), FIXED + FREE * max(peak, int(t < LEAD_IN)))
+        before = here
 
 
 @kernel
 def _weigh_times(
-    state: np.ndarray, t: int, lane: int, signed: bool, evidence: np.ndarray
+    planes: np.ndarray, t: int, lane: int, signed: bool, evidence: np.ndarray
 ) -> tuple[int, int]:
     """Write the z² of the event at t if it were moved nearby; return the frames tried.
 
     A negative event counts against itself, unless ``signed``.
     """
-    precision = 1 / max(FREE * (1 - FREE * state[INFORMATION, t, lane]), 1e-9)
-    amplitude, error = state[AMPLITUDE, t, lane], 1 / math.sqrt(precision)
+    precision = 1 / max(FREE * (1 - FREE * planes[INFORMATION, t, lane]), 1e-9)
+    amplitude, error = planes[MEAN, t, lane], 1 / math.sqrt(precision)
     evidence[t] = best = amplitude * (amplitude if signed else abs(amplitude)) * precision
     first = last = t
     for step in range(-1, 2, 2):
         j = t + step
-        while j < len(evidence) and state[VARIANCE, j, lane] < 1:  # the lead-in is free
+        while j < len(evidence) and planes[VARIANCE, j, lane] < 1:  # the lead-in is free
             # Of an event at j, the information is the part that the event at t cannot mimic.
-            shared = precision - state[INFORMATION, j, lane]
+            shared = precision - planes[INFORMATION, j, lane]
             if shared <= 0:
                 break
-            z = state[SCORE, j, lane] * error + amplitude * math.sqrt(shared)
+            z = planes[SCORE, j, lane] * error + amplitude * math.sqrt(shared)
             evidence[j] = z * (z if signed else abs(z))
             first, last, best = min(first, j), max(last, j), max(best, evidence[j])
             if evidence[j] < best - _NEGLIGIBLE:
@@ -79,49 +63,53 @@ def _weigh_times(
 
 
 @kernel
-def revise(state: np.ndarray, limit: float, reach: int, signed: bool, evidence: np.ndarray) -> None:
+def revise(
+    planes: np.ndarray, limit: float, reach: int, signed: bool, evidence: np.ndarray
+) -> tuple[int, float]:
     """Add, drop and move events so as to raise the total of ``z² - limit``.
 
     Changes within ``reach`` frames of each other would interfere, so only the best is made.
+    Return the number of events before the changes, and the sum of their squares.
     """
-    n = len(evidence)
+    n, count, energy = len(evidence), 0, 0.0
     for lane in range(LANES):
         best_gain, best_size, best_at, best_to = 0.0, 0.0, 0, 0
         for t in range(LEAD_IN, n + 1):
             gain, size, to = 0.0, 0.0, t
-            if t < n and state[VARIANCE, t, lane] > 1:
-                first, last = _weigh_times(state, t, lane, signed, evidence)
+            if t < n and planes[VARIANCE, t, lane] > 1:
+                first, last = _weigh_times(planes, t, lane, signed, evidence)
                 for j in range(first, last + 1):
                     to = j if evidence[j] > evidence[to] + 1e-3 else to
-                gain, size = max(evidence[to], limit) - evidence[t], state[AMPLITUDE, t, lane]
+                gain, size = max(evidence[to], limit) - evidence[t], planes[MEAN, t, lane]
                 to = to if evidence[to] > limit else -1
+                count, energy = count + 1, energy + size * size
             elif t < n:
-                score, information = state[SCORE, t, lane], state[INFORMATION, t, lane] + 1 / FREE
+                score, information = planes[SCORE, t, lane], planes[INFORMATION, t, lane] + 1 / FREE
                 if score * score <= limit * information or (score < 0 and not signed):
                     continue
                 size = score / information
                 gain = size * score - limit
             if best_gain > 0 and (t == n or t - best_at > reach):
-                state[AMPLITUDE, best_at, lane], state[VARIANCE, best_at, lane] = 0.0, FIXED
+                planes[MEAN, best_at, lane], planes[VARIANCE, best_at, lane] = 0.0, FIXED
                 if best_to >= 0:
-                    state[AMPLITUDE, best_to, lane] = best_size
-                    state[VARIANCE, best_to, lane] = FREE
+                    planes[MEAN, best_to, lane] = best_size
+                    planes[VARIANCE, best_to, lane] = FREE
                 best_gain = 0.0
             if gain > best_gain:
                 best_gain, best_size, best_at, best_to = gain, size, t, to
+    return count, energy
 
 
 @kernel
 def widen_for_timing(
-    state: np.ndarray,
+    planes: np.ndarray,
     noise_variance: float,
     tail: float,
     response: tuple[float, float, float],
     signed: bool,
-    bounds: np.ndarray,
     evidence: np.ndarray,
 ) -> None:
-    """Move the lower and upper ``bounds`` to allow each event's earliest and latest likely time.
+    """Move LOWER and UPPER to allow each event's earliest and latest likely time.
 
     ``response`` is the two poles and the kernel's norm. Each end of the range of times leaves out
     the probability ``tail``.
@@ -129,9 +117,9 @@ def widen_for_timing(
     decay, rise, norm = response
     for cell in range(LEAD_IN * LANES, len(evidence) * LANES):
         t, lane = cell // LANES, cell % LANES
-        if state[VARIANCE, t, lane] < 1:
+        if planes[VARIANCE, t, lane] < 1:
             continue
-        first, last = _weigh_times(state, t, lane, signed, evidence)
+        first, last = _weigh_times(planes, t, lane, signed, evidence)
         best, mass = evidence[t], 0.0
         for j in range(first, last + 1):
             best = max(best, evidence[j])
@@ -142,14 +130,14 @@ def widen_for_timing(
             first += 1
         while last > t and evidence[last - 1] > (1 - tail) * mass:
             last -= 1
-        size = state[AMPLITUDE, t, lane] / norm
+        size = planes[MEAN, t, lane] / norm
         for earlier in range(2):
             start, stop = (first, t) if earlier else (t, last)
-            side = earlier if size > 0 else 1 - earlier
+            bound = UPPER if (size > 0) == earlier else LOWER
             rising = lead = 0.0  # the response at `start` less the response at `stop`
             for j in range(start, len(evidence)):
                 rising = rise * rising + (j == start) - (j == stop)
                 lead = decay * lead + rising
                 if lead <= 0:
                     break
-                bounds[side, j, lane] += (2 * earlier - 1) * size * lead
+                planes[bound, j, lane] += (2 * earlier - 1) * size * lead
