@@ -1,0 +1,98 @@
+"""One source's share of the pixels around it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage, sparse
+
+from chomp.imaging.frames import enlarge
+
+_CORE_LEVEL = 0.3  # of the footprint's peak
+_LEAST_WEIGHT = 0.01  # keeps a dark nucleus in its cell's region
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """Weights, none negative, over a window of the field. ``core`` marks the cell's body."""
+
+    window: tuple[slice, slice]
+    weights: np.ndarray
+    core: np.ndarray
+
+    @classmethod
+    def outline(
+        cls, image: np.ndarray, window: tuple[slice, slice], centre: np.ndarray, diameter: float
+    ) -> "Footprint | None":
+        """Keep the bright region of a window's image that lies at ``centre``, and its fringe."""
+        distance = distances(window, centre) / diameter
+        smooth = ndimage.gaussian_filter(image, diameter / 12, mode="nearest", truncate=2.5)
+        middle = np.where(distance <= 0.45, smooth, 0)
+        if middle.max() <= 0:
+            return None
+        labels, _ = ndimage.label(smooth >= _CORE_LEVEL * middle.max())
+        core = ndimage.binary_fill_holes(labels == labels.flat[middle.argmax()])
+        fringe = ndimage.binary_dilation(core, iterations=round(diameter / 4))
+        weights = np.maximum(np.where(core, image, smooth), 0) * fringe
+        return cls(window, weights / weights.max(), core) if weights.any() else None
+
+    def body(self, factor: int) -> "Footprint":
+        """Return the core alone, on pixels that are ``factor`` times as fine."""
+        rows, columns = (slice(span.start * factor, span.stop * factor) for span in self.window)
+        shape = tuple(factor * size for size in self.core.shape)
+        core = enlarge(self.core.astype(np.float32), factor, shape) >= 0.5
+        weights = np.maximum(enlarge(self.weights, factor, shape), _LEAST_WEIGHT) * core
+        return Footprint((rows, columns), weights / weights.max(), core)
+
+    @property
+    def corner(self) -> np.ndarray:
+        """The window's first row and column."""
+        return np.array([span.start for span in self.window])
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        """The middle of the core, in the field."""
+        return np.argwhere(self.core).mean(axis=0) + self.corner
+
+    @cached_property
+    def axes(self) -> np.ndarray:
+        """The shorter and the longer width of the ellipse that has the core's moments."""
+        spread = np.cov(np.argwhere(self.core).T, bias=True) + np.eye(2) / 12
+        return 4 * np.sqrt(np.linalg.eigvalsh(spread))
+
+    @property
+    def width(self) -> float:
+        """The diameter of a disc as large as the core."""
+        return float(2 * np.sqrt(self.core.sum() / np.pi))
+
+
+def window_at(
+    centre: np.ndarray, reach: float, field_shape: tuple[int, ...]
+) -> tuple[slice, slice]:
+    """Return the part of the field within ``reach`` of a centre along each axis."""
+    rows, columns = (
+        slice(max(0, round(at - reach)), min(size, round(at + reach) + 1))
+        for at, size in zip(centre, field_shape, strict=True)
+    )
+    return rows, columns
+
+
+def distances(window: tuple[slice, slice], centre: np.ndarray) -> np.ndarray:
+    """Return the distance of each pixel of a window from a point of the field."""
+    rows, columns = np.ogrid[window]
+    return np.hypot(rows - centre[0], columns - centre[1])
+
+
+def as_matrix(footprints: list[Footprint], field_shape: tuple[int, ...]) -> sparse.csr_array:
+    """Return the weights as a sparse ``(n_footprints, n_pixels)`` matrix."""
+    numbers = np.arange(field_shape[0] * field_shape[1]).reshape(field_shape)
+    pixels = [numbers[f.window][f.weights > 0] for f in footprints]
+    weights = [f.weights[f.weights > 0] for f in footprints]
+    return sparse.csr_array(
+        (
+            np.concatenate([np.empty(0), *weights], dtype=np.float32),
+            np.concatenate([np.empty(0, int), *pixels]),
+            np.cumsum([0, *map(len, pixels)]),
+        ),
+        shape=(len(footprints), numbers.size),
+    )
