@@ -238,6 +238,12 @@ def test_one_file_a_frame_in_natural_order(tmp_path):
     np.testing.assert_array_equal(open_movie(sorted(tmp_path.glob("frame*")))[:], FRAMES)
 
 
+def test_a_short_last_part_is_not_taken_for_channels(tmp_path):
+    for n, part in enumerate(np.split(FRAMES, [38])):
+        tifffile.imwrite(tmp_path / f"a{n}.tif", part, imagej=True)
+    np.testing.assert_array_equal(open_movie(tmp_path)[:], FRAMES)
+
+
 def test_unrelated_names_keep_the_order_given():
     assert [path.name for path in list_parts(["pre.tif", "post.tif"])] == ["pre.tif", "post.tif"]
     with pytest.raises(ValueError, match="given twice"):

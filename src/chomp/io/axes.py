@@ -71,8 +71,10 @@ def _time_comes_first(stack: Stack, long_axes: list[int]) -> bool:
         centre = tuple(slice(max(0, size - side) // 2, (size + side) // 2) for size in stack.shape)
         cube = np.nan_to_num(stack.read(centre).astype(float).reshape(side, side, side))
         time_first, time_last = _detail(cube.mean(axis=0)), _detail(cube.mean(axis=2))
-        if max(time_first, time_last) > 3 * min(time_first, time_last):
-            return time_first > time_last
+        if time_first > (1 + 16 / side) * time_last:  # well beyond what noise gives
+            return True
+        if time_last > 3 * time_first:
+            return False
     return abs(np.log(middle / last)) <= abs(np.log(first / middle)) and last > _MAX_CHANNELS
 
 

@@ -211,7 +211,7 @@ def _files_of_channel(stacks: list[Stack], channel: int | None) -> tuple[list[St
 def _choose(
     stacks: list[Stack], given_axes: str | None, channel: int | None, plane: int | None
 ) -> Iterator[_Part]:
-    n_scanned = 0
+    n_scanned, axes, last_form = 0, "", None
     for stack in stacks:
         if order := getattr(stack, "scan_order", None):
             n_scanned = n_scanned if order.first_frame is None else order.first_frame
@@ -224,7 +224,10 @@ def _choose(
             n_scanned += stack.shape[0] // order.n_channels
             yield _Part(stack, "TYX", times, {})
         else:
-            axes = movie_axes(stack, given_axes)
+            # A part that is like the one before it, but for its length, has the same axes.
+            form = stack.shape[1:], stack.axes[1:]
+            if form != last_form or axes[0] != "T":
+                axes, last_form = movie_axes(stack, given_axes), form
             size = dict(zip(axes, stack.shape, strict=True))
             chosen = {
                 "C": _choice("channel", channel, size.get("C", 1), stack.path),

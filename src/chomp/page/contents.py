@@ -13,7 +13,7 @@ from chomp import __version__
 from chomp.imaging.results import Cells
 from chomp.io.cells_file import CellsFile
 
-SERIES_BYTES = 22_000_000
+SERIES_BYTES = 20_000_000
 MAX_EVENTS = 250_000
 MAX_OUTLINE_ROWS = 300_000
 MAX_IMAGE_SIDE = 1024
@@ -203,7 +203,7 @@ def _run(results: CellsFile) -> dict[str, str]:
     given = {"diameter": results.cells.diameter} | results.settings
     settings = (f"{key} {value}" for key, value in given.items() if value not in (None, ""))
     return {
-        "Files": "\n".join(files),
+        "Files": "\n".join(files) or "none: the movie is simulated",
         "Settings": ", ".join(settings)[:2000],
         "Version": f"chomp {__version__}",
     }

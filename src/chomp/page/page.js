@@ -117,7 +117,7 @@ function setUpField() {
   };
   $("show-active").onchange = $("show-silent").onchange = drawField;
   data.images.forEach(({ name }, index) => (add($("images"), "button", name).onclick = () => showImage(index)));
-  for (const index of [0, images.length - 1]) {
+  for (const index of [0, Math.min(2, images.length - 1)]) {
     const figure = add($("close-ups"), "figure");
     add(figure, "canvas").dataset.image = index;
     add(figure, "figcaption", data.images[index].name);
@@ -163,22 +163,26 @@ function drawCell() {
   }
 }
 
-// Reduce the visible bins to the screen's pixels by their maximum, so that no transient is lost.
+// Reduce the visible bins to the screen's pixels by their mean, and stretch it over the shades.
 function renderRaster(width, height) {
   const first = Math.floor(view.first / data.bin);
   const count = Math.min(nBins, Math.floor(view.last / data.bin) + 1) - first;
   [width, height] = [Math.min(count, Math.ceil(width)), Math.min(nCells, height)];
-  const bytes = new Uint8Array(width * height);
+  const [sums, counts] = [new Float32Array(width * height), new Float32Array(width * height)];
   order.forEach((cell, place) => {
     const line = width * Math.floor((place * height) / nCells);
     const rest = table.rest[cell];
     for (let bin = 0; bin < count; bin++) {
       const level = levels.denoised[cell * nBins + first + bin];
-      const shade = level === MISSING ? 0 : (255 * (level - rest)) / (MISSING - rest);
+      if (level === MISSING) continue;
       const pixel = line + Math.floor((bin * width) / count);
-      if (shade > bytes[pixel]) bytes[pixel] = shade;
+      sums[pixel] += (level - rest) / (MISSING - rest);
+      counts[pixel]++;
     }
   });
+  const means = sums.map((sum, pixel) => sum / (counts[pixel] || 1));
+  const darkest = means.reduce((most, mean) => Math.max(most, mean), 0.2);
+  const bytes = Uint8ClampedArray.from(means, (mean) => (255 * mean) / darkest);
   return { image: bitmap(bytes, width, blues), start: first * data.bin - 0.5, stop: (first + count) * data.bin - 0.5 };
 }
 
