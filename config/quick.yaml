@@ -10,7 +10,7 @@ sweeps:
       - {name: published, order: [1, 2, 4]}
       - {name: chomp, order: [1, 2, 4]}
       - {name: group_lasso, n_trials: 5}
-      - {name: refit}
+      - {name: refit, n_trials: 20}
       - {name: oracle, n_trials: 5}
     figures: [figure2, from_equations, as_published, comparison]
 

@@ -23,6 +23,10 @@ def fussy(frames, basis, *, n_sources, noise_std):
         raise RuntimeError("first pixel\\nis positive")
     return []
 
+def vandal(frames, basis, *, n_sources, noise_std):
+    frames[:] = 0
+    return []
+
 def threads(frames, basis, *, n_sources, noise_std):
     raise RuntimeError(f"{os.environ['OMP_NUM_THREADS']} {os.environ['NUMBA_NUM_THREADS']}")
 """

@@ -69,6 +69,23 @@ def test_only_what_is_new_is_computed(lab):
     assert len(lab.table()) == 8
 
 
+def test_refit_gives_the_same_rows_alone_as_in_the_job_of_the_cumulants(lab):
+    assert "refit" not in lab.write(methods=["chomp", "refit"]).run()
+    expected = lab.tables()
+    shutil.rmtree(lab.results)
+    lab.write(methods=["chomp"]).run()
+    assert lab.write(methods=["chomp", "refit"]).run() == {"refit": 4, "score": 4, "tables": 1}
+    assert lab.tables() == expected
+
+
+def test_a_method_that_spoils_its_input_harms_no_other(lab):
+    lab.write(methods=["mine.vandal", MINE]).run()
+    beside = lab.table().query("method == 'mine.loudest'")["aurc"]
+    shutil.rmtree(lab.results)
+    lab.write(methods=[MINE]).run()
+    assert list(lab.table()["aurc"]) == list(beside)
+
+
 def test_changed_code_reruns_just_what_imports_it(lab):
     helper = lab.folder / "helper_of_mine.py"
     helper.write_text("")

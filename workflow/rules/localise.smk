@@ -10,7 +10,8 @@ use rule simulate as localise with:
         stage="localise",
 
 
-# The remaining methods read the frames.
+# The remaining methods read the frames. Where refit and the cumulants lack the same trials, one
+# `cumulants` job does both, to render each field once.
 use rule simulate as refit with:
     wildcard_constraints:
         stage="refit",

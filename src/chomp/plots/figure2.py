@@ -30,7 +30,7 @@ def draw(results: Results) -> Figure:
     )
     frames, radius = scene.frames(), scene.basis.shape[1] // 2
     figure = style.new_figure(4.2)
-    top, bottom = figure.subfigures(2, 1)
+    top, bottom = figure.subfigures(2, 1, squeeze=False).flat
 
     axes = top.subplots()
     axes.plot(frames[:N_SHOWN].T, color=style.GREY, lw=0.4)

@@ -111,7 +111,7 @@ def _four_panels(
     times_title: str,
 ) -> Figure:
     figure = style.new_figure(8.2)
-    top, middle, bottom = figure.subfigures(3, 1, height_ratios=[3.3, 2.5, 2.4])
+    top, middle, bottom = figure.subfigures(3, 1, height_ratios=[3.3, 2.5, 2.4], squeeze=False).flat
     left, right = bottom.subfigures(1, 2, width_ratios=[2.1, 1])
     _recall(top, grid[grid["mixture"] == "none"])
     _spread(middle, spread)
@@ -169,7 +169,11 @@ def _spread(panel: SubFigure, spread: pd.DataFrame) -> None:
         axes.set_xlim(-0.6, len(labels) - 0.4)
     first = panel.axes[0]
     first.set_ylabel("AURC")
-    corner = {"xycoords": "axes fraction", "textcoords": "offset points", "fontsize": 6}
+    corner: dict[str, Any] = {
+        "xycoords": "axes fraction",
+        "textcoords": "offset points",
+        "fontsize": 6,
+    }
     first.annotate(" \nmean\nn", (0, 0), (-4, -7), ha="right", va="top", **corner)
 
 

@@ -26,7 +26,7 @@ BATCH_TRIALS = 100_000
 MOST_JOBS = 100_000
 
 Span = tuple[int, int]
-Block = tuple[str, int, int]  # a step's key, and a span of its trials
+Bundle = tuple[list[str], int, int]  # the keys of steps that run together, and their trials
 Piece = tuple[str, int, int, int]  # see store.read_records
 Spec = dict[str, Any]  # all that a job needs to know, as JSON
 
@@ -123,13 +123,8 @@ class Batcher:
             memory_bytes=max((cost.memory_bytes for cost, _ in spans), default=0),
             disk_bytes=sum(cost.disk_bytes * (stop - start) for cost, (start, stop) in spans),
         )
-        depth: dict[str, int] = {}
-        groups = defaultdict(list)
-        for key, node in self._nodes.items():
-            depth[key] = 1 + max((depth[need] for need in node.needs.values()), default=0)
-            groups[depth[key], node.step.rule, node.step.group] += [(key, *s) for s in missing[key]]
-        for (_, rule, _), blocks in sorted(groups.items()):
-            for batch in self._split(blocks):
+        for (_, rule, _), bundles in sorted(self._bundles(missing).items()):
+            for batch in self._split(bundles):
                 spec = self._spec(rule, batch)
                 name = digest(
                     [[b["key"], b["start"], b["stop"], b["needs"]] for b in spec["blocks"]]
@@ -137,34 +132,54 @@ class Batcher:
                 self.specs[name] = spec
                 self._index(spec, name)
 
-    def _split(self, blocks: Sequence[Block]) -> Iterator[list[Block]]:
-        """Cut blocks into the fewest batches of equal load that keep within the limits."""
-        costs = {key: self._nodes[key].step.cost for key, _, _ in blocks}
-        seconds = sum(costs[key].seconds * (stop - start) for key, start, stop in blocks)
+    def _bundles(
+        self, missing: Mapping[str, list[Span]]
+    ) -> dict[tuple[int, str, str], list[Bundle]]:
+        """Gather the steps that lack the same trials, by depth, rule and group."""
+        depth: dict[str, int] = {}
+        for key, node in self._nodes.items():
+            depth[key] = 1 + max((depth[need] for need in node.needs.values()), default=0)
+        keys_of: dict[tuple[Any, ...], list[str]] = defaultdict(list)
+        for key, node in sorted(self._nodes.items(), key=lambda item: bool(item[1].step.joins)):
+            for span in missing[key]:
+                host = (depth[key], node.step.joins, ""), node.seed, span
+                own = (depth[key], node.step.rule, node.step.group), node.seed, span
+                keys_of[host if host in keys_of else own].append(key)
+        bundles = defaultdict(list)
+        for (group, _, (start, stop)), keys in keys_of.items():
+            bundles[group].append((keys, start, stop))
+        return bundles
+
+    def _split(self, bundles: Sequence[Bundle]) -> Iterator[list[Bundle]]:
+        """Cut bundles into the fewest batches of equal load that keep within the limits."""
+        costs = {key: self._nodes[key].step.cost for keys, _, _ in bundles for key in keys}
+        seconds = sum(costs[key].seconds * (b - a) for keys, a, b in bundles for key in keys)
         longest = min(max(BATCH_SECONDS, seconds / JOBS_PER_RULE), LONGEST_BATCH_SECONDS)
         least_load = 1 / (self.batch_size or BATCH_TRIALS)
-        load = {
+        loads = {
             key: min(1, max(cost.seconds / longest, cost.disk_bytes / BATCH_BYTES, least_load))
             for key, cost in costs.items()
         }
-        total = sum(load[key] * (stop - start) for key, start, stop in blocks)
+        total = sum(loads[key] * (b - a) for keys, a, b in bundles for key in keys)
         if total > MOST_JOBS:
             raise ValueError(f"one rule would need {total:,.0f} jobs; the limit is {MOST_JOBS:,}")
-        room = capacity = total / max(1, math.ceil(total - 1e-9))
+        room = capacity = total / math.ceil(total - 1e-9)
         batch = []
-        for key, start, stop in blocks:
+        for keys, start, stop in _within_one_batch(bundles, loads):
+            load = sum(loads[key] for key in keys)
             while start < stop:
-                count = min(stop - start, max(1, math.ceil(room / load[key] - 1e-6)))
-                batch.append((key, start, start + count))
+                count = min(stop - start, max(1, math.ceil(room / load - 1e-6)))
+                batch.append((keys, start, start + count))
                 start += count
-                room -= count * load[key]
+                room -= count * load
                 if room < 1e-9:
                     yield batch
                     batch, room = [], capacity
         if batch:
             yield batch
 
-    def _spec(self, rule: str, batch: Sequence[Block]) -> Spec:
+    def _spec(self, rule: str, bundles: Sequence[Bundle]) -> Spec:
+        batch = [(key, start, stop) for keys, start, stop in bundles for key in keys]
         nodes = [self._nodes[key] for key, _, _ in batch]
         blocks: list[dict[str, Any]] = [
             {
@@ -198,6 +213,15 @@ class Batcher:
                 memory_bytes=max(cost.memory_bytes for cost, _ in costs),
             ),
         }
+
+
+def _within_one_batch(bundles: Sequence[Bundle], loads: Mapping[str, float]) -> Iterator[Bundle]:
+    """Break up any bundle of which a single trial would fill more than a batch."""
+    for keys, start, stop in bundles:
+        if sum(loads[key] for key in keys) <= 1:
+            yield keys, start, stop
+        else:
+            yield from (([key], start, stop) for key in keys)
 
 
 def _joined(spans: Iterator[Span]) -> list[Span]:

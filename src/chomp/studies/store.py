@@ -19,22 +19,32 @@ from chomp.studies.trial import Record
 FAILURE = "_reason"  # the one key in the record of a trial that failed
 
 
-def write_block(batch: zipfile.ZipFile, key: str, start: int, records: Iterable[Record]) -> None:
-    """Add the records of the step ``key``, from trial ``start`` on."""
-    rows = []
-    offset = 0
-    with batch.open(f"{key}-{start}.bin", "w", force_zip64=True) as arrays:
-        for record in records:
-            row: dict[str, Any] = {}
-            for name, value in record.items():
-                if isinstance(value, np.ndarray | list | tuple):
-                    array = np.asarray(value)
-                    row[name] = [array.dtype.str, array.shape, offset]
-                    offset += arrays.write(array.tobytes() + bytes(-array.nbytes % 16))
-                else:
-                    row[name] = value.item() if isinstance(value, np.generic) else value
-            rows.append(row)
-    batch.writestr(f"{key}-{start}.json", json.dumps(rows))
+class Block:
+    """The records of the step ``key`` from trial ``start`` on, gathered for a batch."""
+
+    def __init__(self, key: str, start: int) -> None:
+        self._name = f"{key}-{start}"
+        self._rows: list[dict[str, Any]] = []
+        self._arrays = bytearray()
+
+    def append(self, record: Record) -> None:
+        """Add the next trial's record."""
+        row: dict[str, Any] = {}
+        for name, value in record.items():
+            if isinstance(value, np.ndarray | list | tuple):
+                array = np.asarray(value)
+                row[name] = [array.dtype.str, array.shape, len(self._arrays)]
+                self._arrays += array.tobytes() + bytes(
+                    -array.nbytes % 16
+                )  # keeps the next aligned
+            else:
+                row[name] = value.item() if isinstance(value, np.generic) else value
+        self._rows.append(row)
+
+    def write(self, batch: zipfile.ZipFile) -> None:
+        """Add the block to a batch."""
+        batch.writestr(f"{self._name}.json", json.dumps(self._rows))
+        batch.writestr(f"{self._name}.bin", self._arrays)
 
 
 @lru_cache(maxsize=32)

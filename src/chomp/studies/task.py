@@ -96,6 +96,9 @@ class Step:
         Whether it uses the trial's seed, and so depends on the whole scene.
     group : str
         Steps of one rule share a job only if their groups agree.
+    joins : str, optional
+        Another rule, whose job runs this step too where both lack the same trials. A job takes
+        its steps in turn for each trial, so they can share data that is costly to make.
     threads : int
         The most that it can use.
     publish : str, optional
@@ -110,6 +113,7 @@ class Step:
     extent: Mapping[str, Any] = field(default_factory=dict)
     seeded: bool = True
     group: str = ""
+    joins: str | None = None
     threads: int = 1
     publish: str | None = None
 

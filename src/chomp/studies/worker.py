@@ -7,18 +7,24 @@ import shutil
 import sys
 import traceback
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 from chomp.io.atomic import atomic_file
 from chomp.studies.digests import file_digest, source_file, trial_seed
-from chomp.studies.store import FAILURE, read_records, write_block
+from chomp.studies.store import FAILURE, Block, read_records
 from chomp.studies.trial import Record, Trial
 
 # These say nothing about the trial, so they fail the job, which can be retried.
 MACHINE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EIO, errno.ESTALE}
+
+_resolve = cache(resolve_name)
+_log_once = cache(print)
 
 
 def run_job(spec_path: Path, output: Path) -> None:
@@ -36,8 +42,9 @@ def run_job(spec_path: Path, output: Path) -> None:
     _check_unchanged(spec)
     (folder / "work/files").mkdir(exist_ok=True)
     with atomic_file(output) as scratch, zipfile.ZipFile(scratch, "w") as batch:
-        for block in spec["blocks"]:
-            write_block(batch, block["key"], block["start"], _run_block(folder, block))
+        for _, bundle in groupby(spec["blocks"], itemgetter("seed", "start", "stop")):
+            for block in _run_bundle(folder, list(bundle)):
+                block.write(batch)
 
 
 def _check_unchanged(spec: Mapping[str, Any]) -> None:
@@ -50,43 +57,49 @@ def _check_unchanged(spec: Mapping[str, Any]) -> None:
             sys.exit(f"{path or 'A module'} has changed since this run began: start it again.")
 
 
-def _run_block(folder: Path, block: Mapping[str, Any]) -> Iterator[Record]:
-    run = resolve_name(block["run"])
-    readers = {name: read_records(folder, *need) for name, need in block["needs"].items()}
+def _run_bundle(folder: Path, steps: Sequence[Mapping[str, Any]]) -> list[Block]:
+    """Run steps that cover the same trials, taking them in turn for each trial."""
+    start, stop, seed = itemgetter("start", "stop", "seed")(steps[0])
+    needs = dict(need for step in steps for need in step["needs"].values())
+    readers = {key: read_records(folder, key, pieces) for key, pieces in needs.items()}
+    blocks = [Block(step["key"], start) for step in steps]
     files = folder / "work/files"
-    scratch = files / f".partial-{block['key']}-{block['start']}-{os.getpid()}"
-    reasons = set()
-    for index in range(block["start"], block["stop"]):
-        inputs = {name: next(reader) for name, reader in readers.items()}
-        if failed := [record for record in inputs.values() if FAILURE in record]:
-            yield failed[0]
-            continue
-        trial = Trial(
-            index=index,
-            seed=trial_seed(block["seed"], index),
-            settings=block["settings"],
-            inputs=inputs,
-            folder=scratch,
-            input_folders={name: files / f"{n[0]}-{index}" for name, n in block["needs"].items()},
-            warm=index > block["start"],
-        )
-        try:
-            record = run(trial)
-        except Exception as error:
-            if isinstance(error, MemoryError) or getattr(error, "errno", 0) in MACHINE_FAULTS:
-                raise
-            record = {FAILURE: " ".join(f"{type(error).__name__}: {error}".split())}
-            if record[FAILURE] not in reasons:
-                reasons.add(record[FAILURE])
-                print(
-                    f"Trial {index} (seed {trial.seed}):", traceback.format_exc(), file=sys.stderr
-                )
-            shutil.rmtree(scratch, ignore_errors=True)
-        if scratch.exists():
-            kept = files / f"{block['key']}-{index}"
-            shutil.rmtree(kept, ignore_errors=True)
-            scratch.rename(kept)
-        yield record
+    scratch = files / f".partial-{steps[0]['key']}-{start}-{os.getpid()}"
+    for index in range(start, stop):
+        records = {key: next(reader) for key, reader in readers.items()}
+        folders = {key: files / f"{key}-{index}" for key in needs}
+        for step, block in zip(steps, blocks, strict=True):
+            trial = Trial(
+                index=index,
+                seed=trial_seed(seed, index),
+                settings=step["settings"],
+                inputs={name: dict(records[key]) for name, (key, _) in step["needs"].items()},
+                folder=scratch,
+                input_folders={name: folders[key] for name, (key, _) in step["needs"].items()},
+                warm=index > start,
+            )
+            block.append(_attempt(step["run"], trial))
+            if scratch.exists():
+                kept = files / f"{step['key']}-{index}"
+                shutil.rmtree(kept, ignore_errors=True)
+                scratch.rename(kept)
+    return blocks
+
+
+def _attempt(function: str, trial: Trial) -> Record:
+    """Return a trial's record, or why it or a step before it failed."""
+    for record in trial.inputs.values():
+        if FAILURE in record:
+            return record
+    run = _resolve(function)
+    try:
+        return run(trial)
+    except Exception as error:
+        if isinstance(error, MemoryError) or getattr(error, "errno", 0) in MACHINE_FAULTS:
+            raise
+        _log_once(traceback.format_exc())
+        shutil.rmtree(trial.folder, ignore_errors=True)
+        return {FAILURE: " ".join(f"{type(error).__name__}: {error}".split())}
 
 
 if __name__ == "__main__":

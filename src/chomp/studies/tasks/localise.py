@@ -125,7 +125,7 @@ def _frames_cost(scene: Scene, name: str, order: int = 2) -> Cost:
     coefficients = 8 * pixels * scene.n_atoms * min(scene.n_frames, pixels)
     return Cost(
         seconds=5e-4 + 1e-8 * samples + passes * projection,
-        memory_bytes=16 * samples + tables + (6 * coefficients if name == "group_lasso" else 0),
+        memory_bytes=20 * samples + tables + (6 * coefficients if name == "group_lasso" else 0),
         disk_bytes=1000 + (4 * pixels * (n_moments + 2) if name == "cumulants" else 0),
     )
 
@@ -139,7 +139,9 @@ def _picks(scene: Scene, method: Variant, methods: Sequence[Variant]) -> Step:
         rules = {"chomp": "localise", "refit": "refit", "group_lasso": "group_lasso"}
         cost = _frames_cost(scene, method.name, order)
         rule = rules.get(method.name, "own_method")
-        return Step(rule, f"{STEPS}.scene:localise_frames", both, cost, group=f"order {order}")
+        joins = "cumulants" if rule == "refit" else None  # rendering takes as long as refit does
+        run = f"{STEPS}.scene:localise_frames"
+        return Step(rule, run, both, cost, group=f"order {order}", joins=joins)
     orders = [other.settings["order"] for other in methods if _reads_cumulants(other)]
     highest = max([order, *(other for other in orders if other <= scene.n_frames)])
     cumulants = Step(

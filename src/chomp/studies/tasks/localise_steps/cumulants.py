@@ -5,7 +5,7 @@ from dataclasses import fields
 import numpy as np
 
 from chomp.localisation.kstatistics import Cumulants, cumulants
-from chomp.studies.tasks.localise_steps.scene import picks, scene_of, told
+from chomp.studies.tasks.localise_steps.scene import picks, rendered, told
 from chomp.studies.trial import Record, Trial
 
 HALVED = ("statistics", "mean", "variance")  # float32 rounds far below their sampling error
@@ -13,9 +13,9 @@ HALVED = ("statistics", "mean", "variance")  # float32 rounds far below their sa
 
 def take_cumulants(trial: Trial) -> Record:
     """Record the cumulants, and what a method may be told."""
-    scene = scene_of(trial)
+    scene, frames = rendered(trial)
     order = trial.settings["order"]
-    record = vars(cumulants(scene.frames(), scene.basis, order=order, keep_covariance=False))
+    record = vars(cumulants(frames, scene.basis, order=order, keep_covariance=False))
     halved = {name: record[name].astype(np.float32) for name in HALVED}
     return record | halved | {"n_sources": len(scene.locations), "noise_std": scene.noise_std}
 
@@ -31,12 +31,8 @@ def localise_cumulants(trial: Trial) -> Record:
 
 def time_cumulants(trial: Trial) -> Record:
     """Time such a method from frames to locations, with cumulants of just its own order."""
-    scene = scene_of(trial)
-    frames, basis, order = (
-        scene.frames(),
-        scene.basis,
-        trial.settings["method"]["settings"]["order"],
-    )
+    scene, frames = rendered(trial)
+    basis, order = scene.basis, trial.settings["method"]["settings"]["order"]
     method = told(trial.settings["method"], len(scene.locations), scene.noise_std)
     return trial.measure(
         lambda: method(cumulants(frames, basis, order=order, keep_covariance=False), basis)

@@ -112,7 +112,7 @@ def same_fields(results: Results) -> pd.DataFrame:
 
 def comparison(results: Results) -> pd.DataFrame:
     """Set each digitised value of panels a to c beside that of the method ``published``."""
-    panels = (
+    panels: tuple[tuple[str, str, pd.DataFrame, list[str], list[str]], ...] = (
         ("a", "recall_grid", digitised("fig4a_recall").assign(mixture="none"), SIGNAL, ["recall"]),
         ("b", "aurc_quantiles", digitised("fig4b_aurc"), [], [*QUANTILES, "mean"]),
         ("c", "aurc_gains", digitised("fig4c_gain"), ["selection"], ["gain"]),

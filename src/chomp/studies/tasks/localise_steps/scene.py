@@ -1,6 +1,7 @@
 """Simulate a field, and run the methods that read its frames."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
 from typing import Any
@@ -10,10 +11,22 @@ import numpy as np
 from chomp.simulation.scenes import Scene, simulate
 from chomp.studies.trial import Record, Trial
 
+_LAST_RENDERED: dict[int, tuple[Scene, np.ndarray]] = {}
+
 
 def scene_of(trial: Trial) -> Scene:
     """Return the trial's scene, which is the same in every job."""
     return simulate(seed=trial.seed, **trial.settings["scene"])
+
+
+def rendered(trial: Trial) -> tuple[Scene, np.ndarray]:
+    """Return the scene and a copy of its frames, which the steps of one job render only once."""
+    if trial.seed not in _LAST_RENDERED:
+        _LAST_RENDERED.clear()
+        scene = scene_of(trial)
+        _LAST_RENDERED[trial.seed] = scene, scene.frames()
+    scene, frames = _LAST_RENDERED[trial.seed]
+    return replace(scene, basis=scene.basis.copy()), frames.copy()
 
 
 def keep_truth(trial: Trial) -> Record:
@@ -21,7 +34,6 @@ def keep_truth(trial: Trial) -> Record:
     scene = scene_of(trial)
     signal = scene.signal_excess_kurtosis, scene.signal_variance, scene.signal_mean
     return {
-        "seed": trial.seed,
         "field_shape": scene.field_shape,
         "locations": scene.locations.astype(np.int32),
         "signal": np.stack(signal, axis=1),
@@ -54,9 +66,9 @@ def picks(found: Any, n_dims: int) -> Record:
 
 
 def _call(trial: Trial) -> Callable[[], Any]:
-    scene = scene_of(trial)
+    scene, frames = rendered(trial)
     method = told(trial.settings["method"], len(scene.locations), scene.noise_std)
-    return partial(method, scene.frames(), scene.basis)
+    return partial(method, frames, scene.basis)
 
 
 def localise_frames(trial: Trial) -> Record:
@@ -71,7 +83,7 @@ def time_frames(trial: Trial) -> Record:
 
 def ask_oracle(trial: Trial) -> Record:
     """Rank the positions, knowing the sources."""
-    scene = scene_of(trial)
+    scene, frames = rendered(trial)
     oracle = resolve_name(trial.settings["method"]["function"])
-    found = oracle(scene.frames(), scene.basis, scene.locations, noise_std=scene.noise_std)
+    found = oracle(frames, scene.basis, scene.locations, noise_std=scene.noise_std)
     return picks(found, len(scene.field_shape))
