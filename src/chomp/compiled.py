@@ -7,18 +7,40 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Enough to vectorise sums, while NaN and infinity still propagate.
-_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS = {
+    # Enough to vectorise sums, while NaN and infinity still propagate.
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first call, cache on disk, and run without the GIL."""
-    compiled: Any = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    return _cached(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """Make a `kernel` that allocates and returns no array.
+
+    It counts no references to its arrays, so it compiles and calls others much faster.
+    """
+    return _cached(function, _nrt=False)
+
+
+def subroutine(function: Function) -> Function:
+    """Let kernels of the same file call a function that allocates and returns no array."""
+    return register_jitable(_nrt=False, **_OPTIONS)(function)
+
+
+def _cached(function: Function, **options: bool) -> Function:
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # no writable cache folder: compile in each process
         compiled.enable_caching()
     return compiled

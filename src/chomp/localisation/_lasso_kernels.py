@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from chomp.compiled import kernel
+from chomp.compiled import kernel, subroutine
 
 _RELAXATION = 1.6  # Boyd et al. 2011, section 3.4.3
 
 
-@kernel
+@subroutine
 def _solve(factor: np.ndarray, x: np.ndarray) -> None:
     """Solve ``L Lᵀ x = x`` for each column, given L in LAPACK's lower banded form."""
     n_bands, n_rows = factor.shape

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chomp.compiled import kernel
+from chomp.compiled import kernel, lean_kernel, subroutine
 from chomp.localisation.symmetric import Packing
 
 
@@ -34,7 +34,7 @@ class Field(NamedTuple):
     listed: np.ndarray
 
 
-@kernel
+@lean_kernel
 def order_gains(
     statistics: np.ndarray, packing: Packing, templates: np.ndarray, gains: np.ndarray
 ) -> None:
@@ -53,7 +53,7 @@ def order_gains(
                 gains[r, i] *= gains[r, i] if gains[r, i] > 0 else 0.0
 
 
-@kernel
+@subroutine
 def _explained(
     field: Field, packing: Packing, pick: int, scratch: np.ndarray, out: np.ndarray
 ) -> None:
@@ -85,7 +85,7 @@ def _explained(
                 out[e, d] = scratch[packing.ranks[r] % 2, packing.pack[e], d]
 
 
-@kernel
+@subroutine
 def _replay(winners: np.ndarray, gains: np.ndarray, node: int) -> None:
     """Settle one match of the tournament; a tie goes to the earlier position."""
     left, right = winners[2 * node], winners[2 * node + 1]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chomp.compiled import kernel
+from chomp.compiled import lean_kernel, subroutine
 
 _NEGLIGIBLE = 1e-10  # squared length, relative to an atom's, of a direction not worth keeping
 _TIE = 1e-9
@@ -71,7 +71,7 @@ class Scratch(NamedTuple):
     matrix: np.ndarray
 
 
-@kernel
+@subroutine
 def _orthonormalise(vectors: np.ndarray, n: int, negligible: float) -> int:
     """Make row n orthonormal to those before it; return the new number of rows."""
     size = vectors.shape[1]
@@ -93,7 +93,7 @@ def _orthonormalise(vectors: np.ndarray, n: int, negligible: float) -> int:
     return n + 1
 
 
-@kernel
+@subroutine
 def _add_atoms(geometry: Geometry, atoms: np.ndarray, scratch: Scratch, step: int, n: int) -> int:
     """Extend the n orthonormal vectors by the whitened atoms ``step`` away from the centre."""
     vectors, origin = scratch.vectors, len(geometry.window_index) // 2 + step
@@ -110,7 +110,7 @@ def _add_atoms(geometry: Geometry, atoms: np.ndarray, scratch: Scratch, step: in
     return n
 
 
-@kernel
+@subroutine
 def _span_neighbours(
     geometry: Geometry, data: Data, chosen: np.ndarray, scratch: Scratch, slot: int, itself: bool
 ) -> int:
@@ -125,7 +125,7 @@ def _span_neighbours(
     return n
 
 
-@kernel
+@subroutine
 def _filter_covariance(
     geometry: Geometry, data: Data, scratch: Scratch, slot: int, first: int, rank: int
 ) -> None:
@@ -154,7 +154,7 @@ def _filter_covariance(
             matrix[j, k] = matrix[k, j] = matrix[j, k] + matrix[k, j]
 
 
-@kernel
+@subroutine
 def _diagonalise(matrix: np.ndarray, n: int) -> None:
     """Leave a small symmetric matrix's eigenvalues on its diagonal, by Jacobi's rotations."""
     for _ in range(30):
@@ -178,31 +178,41 @@ def _diagonalise(matrix: np.ndarray, n: int) -> None:
             return
 
 
-@kernel
+@subroutine
+def _score(geometry: Geometry, data: Data, state: State, scratch: Scratch, slot: int) -> float:
+    """Return the log likelihood ratio of a source at ``slot``, given the other sources."""
+    first = _span_neighbours(geometry, data, state.chosen, scratch, slot, False)
+    rank = _add_atoms(geometry, data.atoms, scratch, 0, first) - first
+    _filter_covariance(geometry, data, scratch, slot, first, rank)
+    _diagonalise(scratch.matrix, rank)
+    score = 0.0
+    for k in range(rank):
+        mean, variance = 0.0, max(scratch.matrix[k, k], 1.0)
+        for i in range(len(geometry.window)):
+            pixel_mean = data.mean[slot + geometry.window[i]]
+            mean += scratch.vectors[first + k, i] * scratch.weight[i] * pixel_mean
+        score += data.n_frames * mean**2 + (data.n_frames - 1) * (variance - 1 - math.log(variance))
+    return score / 2
+
+
+@lean_kernel
 def rescore(
-    geometry: Geometry, data: Data, state: State, scratch: Scratch, origin: int, steps: np.ndarray
+    geometry: Geometry, data: Data, state: State, scratch: Scratch, slots: np.ndarray
 ) -> None:
-    """Score each slot ``origin + step`` by its log likelihood ratio, given the other sources."""
-    for d in range(len(steps)):
-        slot = origin + steps[d]
-        if not state.allowed[slot]:
-            continue
-        first = _span_neighbours(geometry, data, state.chosen, scratch, slot, False)
-        rank = _add_atoms(geometry, data.atoms, scratch, 0, first) - first
-        _filter_covariance(geometry, data, scratch, slot, first, rank)
-        _diagonalise(scratch.matrix, rank)
-        score = 0.0
-        for k in range(rank):
-            mean, variance = 0.0, max(scratch.matrix[k, k], 1.0)
-            for i in range(len(geometry.window)):
-                pixel_mean = data.mean[slot + geometry.window[i]]
-                mean += scratch.vectors[first + k, i] * scratch.weight[i] * pixel_mean
-            score += data.n_frames * mean**2
-            score += (data.n_frames - 1) * (variance - 1 - math.log(variance))
-        state.score[slot] = score / 2
+    for slot in slots:
+        state.score[slot] = _score(geometry, data, state, scratch, slot)
 
 
-@kernel
+@subroutine
+def _announce(geometry: Geometry, data: Data, state: State, scratch: Scratch, slot: int) -> None:
+    """Bring the neighbours of a source that came or went up to date."""
+    for step in geometry.reach:
+        state.unsettled[slot + step] = step != 0
+        if state.allowed[slot + step]:
+            state.score[slot + step] = _score(geometry, data, state, scratch, slot + step)
+
+
+@lean_kernel
 def toggle_extremes(
     geometry: Geometry,
     data: Data,
@@ -225,40 +235,69 @@ def toggle_extremes(
         if extreme:
             n_toggled += 1
             state.chosen[slot] = adding
-            rescore(geometry, data, state, scratch, slot, geometry.reach)
-            for d in range(len(geometry.reach)):
-                state.unsettled[slot + geometry.reach[d]] = geometry.reach[d] != 0
+            _announce(geometry, data, state, scratch, slot)
     return n_toggled
 
 
-@kernel
+@subroutine
+def _best_rival(geometry: Geometry, data: Data, state: State, scratch: Scratch, slot: int) -> int:
+    """Return the free slot that scores most among those overlapping ``slot``, which is free."""
+    best, to_beat = slot, _score(geometry, data, state, scratch, slot) * (1 + _TIE)
+    for step in geometry.rivals:
+        rival = slot + step
+        if step != 0 and state.allowed[rival] and not state.chosen[rival]:
+            score = _score(geometry, data, state, scratch, rival)
+            if score > to_beat:
+                best, to_beat = rival, score
+    return best
+
+
+@lean_kernel
 def move(geometry: Geometry, data: Data, state: State, scratch: Scratch, slots: np.ndarray) -> int:
     """Move each source to the best position that overlaps it; return how many moved."""
-    rivals, n_moved = geometry.rivals, 0
-    kept = np.empty(len(rivals))
+    n_moved = 0
     for slot in slots:
-        for d in range(len(rivals)):
-            kept[d] = state.score[slot + rivals[d]]
         state.chosen[slot] = False
-        rescore(geometry, data, state, scratch, slot, rivals)
-        best, to_beat = slot, state.score[slot] * (1 + _TIE)
-        for d in range(len(rivals)):
-            rival = slot + rivals[d]
-            if state.allowed[rival] and not state.chosen[rival] and state.score[rival] > to_beat:
-                best, to_beat = rival, state.score[rival]
-            state.score[rival] = kept[d]
+        best = _best_rival(geometry, data, state, scratch, slot)
         state.chosen[best] = True
+        state.unsettled[best] = False
         if best != slot:
             n_moved += 1
-            for end in (slot, best):
-                rescore(geometry, data, state, scratch, end, geometry.reach)
-                for d in range(len(geometry.reach)):
-                    state.unsettled[end + geometry.reach[d]] = True
-        state.unsettled[best] = False
+            _announce(geometry, data, state, scratch, slot)
+            _announce(geometry, data, state, scratch, best)
     return n_moved
 
 
-@kernel
+@lean_kernel
+def merge(
+    geometry: Geometry, data: Data, state: State, scratch: Scratch, slots: np.ndarray, cutoff: float
+) -> int:
+    """Replace two overlapping sources by one that leaves both under ``cutoff``; count the pairs.
+
+    With smooth atoms, two positions on either side of a source can stand in for it together.
+    """
+    n_merged = 0
+    for slot in slots:
+        for d in range(len(geometry.rivals) // 2):
+            other = slot + geometry.rivals[d]
+            if not (state.chosen[slot] and state.chosen[other]):
+                continue
+            state.chosen[slot] = state.chosen[other] = False
+            best = _best_rival(geometry, data, state, scratch, slot)
+            if best != slot and best != other:
+                state.chosen[best] = True
+                first = _score(geometry, data, state, scratch, slot)
+                if max(first, _score(geometry, data, state, scratch, other)) < cutoff:
+                    n_merged += 1
+                    for changed in (slot, other, best):
+                        _announce(geometry, data, state, scratch, changed)
+                    continue
+                state.chosen[best] = False
+            state.chosen[slot] = state.chosen[other] = True
+    return n_merged
+
+
+@lean_kernel
 def residuals(
     geometry: Geometry,
     data: Data,
@@ -279,7 +318,7 @@ def residuals(
         for i in range(scratch.vectors.shape[1]):
             scratch.vectors[n, i] = i == size // 2 and data.weight[slot] > 0
         if _orthonormalise(scratch.vectors, n, 1e-4) > n:
-            _filter_covariance(geometry, data, scratch, slot, n, np.intp(1))
+            _filter_covariance(geometry, data, scratch, slot, n, 1)
             out[0, pixel] = scratch.vectors[n, size // 2] ** 2
             out[1, pixel] = scratch.matrix[0, 0]
             for i in range(size):

@@ -7,7 +7,7 @@ frame, and its sums reach the float64 totals only once they are complete.
 
 import numpy as np
 
-from chomp.compiled import kernel
+from chomp.compiled import kernel, lean_kernel
 from chomp.localisation._lanes import LANE_BYTES, add_product, fill, load, store
 
 PADDING = LANE_BYTES // 4
@@ -118,7 +118,7 @@ def add_lagged_products(
                 totals[start + i, j] += sums[j * width + i]
 
 
-@kernel
+@lean_kernel
 def project(image: np.ndarray, taps: np.ndarray, atoms: np.ndarray, out: np.ndarray) -> None:
     """Add ``Σ_j atoms[k, j] · image[i + taps[j]]`` to ``out[k, i]``, in full precision."""
     for k in range(len(out)):
@@ -128,7 +128,7 @@ def project(image: np.ndarray, taps: np.ndarray, atoms: np.ndarray, out: np.ndar
                 out[k, i] += weight * shifted[i]
 
 
-@kernel
+@lean_kernel
 def centre_products(totals: np.ndarray, lags: np.ndarray, mean: np.ndarray, n_frames: int) -> None:
     """Take the part that is due to the mean out of sums of lagged products."""
     for i in range(len(totals)):
@@ -137,7 +137,7 @@ def centre_products(totals: np.ndarray, lags: np.ndarray, mean: np.ndarray, n_fr
                 totals[i, j] -= n_frames * mean[i] * mean[i + lags[j]]
 
 
-@kernel
+@lean_kernel
 def sum_of_products(
     sums: np.ndarray, terms: np.ndarray, coefficients: np.ndarray, out: np.ndarray
 ) -> None:

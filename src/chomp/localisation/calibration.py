@@ -4,10 +4,11 @@ import numpy as np
 
 from chomp.localisation.covariance import LocalMoments
 from chomp.localisation.levels import background_level, noise_level
-from chomp.localisation.search import Residuals, Search
+from chomp.localisation.search import Search
 
 _ROUNDING = 1e-6  # the share of a pixel's variance that single precision leaves in doubt
 _OUTLIER_Z = 3.5
+_CAUTION = 2.0  # times the relative variance of an estimated noise variance
 
 
 class Calibration:
@@ -17,7 +18,7 @@ class Calibration:
         self._moments = moments
         self.background = background_level(moments.mean, moments.variance, moments.n_frames)
         energy = moments.variance + (moments.mean - self.background) ** 2
-        self._floor = _ROUNDING * (energy + _ROUNDING * energy.max())
+        self._floor = _ROUNDING * (energy + energy.max() / 100) + np.finfo(np.float32).tiny
         still = not moments.variance.any()
         if noise_std is None and still:
             noise_std = noise_level(moments.mean, moments.variance, moments.n_frames)
@@ -51,12 +52,8 @@ class Calibration:
         moved = abs(shift) * np.sqrt(self._moments.n_frames / self.variance.min()) > 0.05
         if self._noise_is_known:
             return bool(moved)
-        self.variance = self._pool(self._scaled(assumed, left), left.share)
+        self.variance = self._pool(np.where(left.share > 0, assumed, 0) * left.variance, left.share)
         return True
-
-    @staticmethod
-    def _scaled(assumed: np.ndarray, left: Residuals) -> np.ndarray:
-        return np.where(left.share > 0, assumed, 0) * left.variance
 
     def _pool(self, variance: np.ndarray, share: np.ndarray) -> np.ndarray:
         """Shrink pixels' variances towards their mean, as far as they agree within their error.
@@ -74,7 +71,10 @@ class Calibration:
         deviation = roots - centre
         spread = max(np.average(deviation**2 - error, weights=precision**2), 0.0)
         kept = spread / (spread + error)
-        kept[deviation**2 > _OUTLIER_Z**2 * (spread + error)] = 1
-        pooled = np.full(len(variance), centre)
+        kept[deviation > _OUTLIER_Z * np.sqrt(spread + error)] = 1
+        pooled, doubt = np.full(len(variance), centre), np.full(len(variance), spread)
         pooled[seen] += kept * deviation
-        return np.maximum((pooled / (1 - bias)) ** 3, self._floor)
+        doubt[seen] = kept * error
+        # With few frames the level is uncertain, and an understated one would raise false alarms.
+        caution = 1 + _CAUTION * 9 * doubt / centre**2
+        return np.maximum((pooled / (1 - bias)) ** 3 * caution, self._floor)

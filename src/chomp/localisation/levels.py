@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from chomp.compiled import lean_kernel
+
 _QUIET_SHARE = 0.25  # the least share of pixels assumed free of sources
 _MAD_TO_STD = 1.4826
 
@@ -11,15 +13,23 @@ def densest_value(values: np.ndarray, spread: float) -> float:
 
     Sources can cover most of a field and push all one way, which would move a median.
     """
-    ordered = np.sort(values)
-    n = int(len(ordered) * _QUIET_SHARE)
-    first = (ordered[n:] - ordered[: len(ordered) - n]).argmin()
+    return _densest(np.sort(values), float(spread))
+
+
+@lean_kernel
+def _densest(ordered: np.ndarray, spread: float) -> float:
+    n, first = int(len(ordered) * _QUIET_SHARE), 0
+    for i in range(len(ordered) - n):
+        if ordered[i + n] - ordered[i] < ordered[first + n] - ordered[first]:
+            first = i
     centre = ordered[first + n // 2]
     for _ in range(3):
-        low = ordered.searchsorted(centre - 2 * spread, "left")
-        high = ordered.searchsorted(centre + 2 * spread, "right")
-        centre += (ordered[low:high] - centre).sum() / max(high - low, 1)
-    return float(centre)
+        total, count = 0.0, 0
+        for i in range(len(ordered)):
+            if abs(ordered[i] - centre) <= 2 * spread:
+                total, count = total + (ordered[i] - centre), count + 1
+        centre += total / max(count, 1)
+    return centre
 
 
 def noise_level(mean: np.ndarray, variance: np.ndarray, n_frames: int) -> float:

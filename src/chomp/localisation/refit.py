@@ -15,7 +15,6 @@ from chomp.localisation.search import Search
 from chomp.localisation.sources import Sources, check_stop
 
 _MAX_CALIBRATIONS = 6
-_GROWTH_PAST_COUNT = 1.15
 
 
 def localise_refit(
@@ -31,7 +30,7 @@ def localise_refit(
     A candidate's atoms are made orthogonal to its chosen neighbours'. In units of the noise,
     with m the mean of the frames' projections on them and e the eigenvalues of their
     covariance (at least 1), its score is ``T‖m‖²/2 + (T − 1)/2 · Σ(e − 1 − ln e)``.
-    Sources are added, moved and dropped by that score until nothing changes.
+    Sources are added, moved, merged and dropped by that score until nothing changes.
 
     Parameters
     ----------
@@ -59,7 +58,6 @@ def localise_refit(
     moments = local_moments(frames, operator)
     search, calibration = _detect(moments, operator, noise_map, false_alarm_rate)
     if n_sources is not None:
-        search.resize(min(math.ceil(n_sources * _GROWTH_PAST_COUNT), operator.n_positions))
         search.resize(n_sources)
     return ranked(search.chosen(), search, calibration, operator)
 

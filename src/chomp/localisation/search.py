@@ -60,7 +60,7 @@ class Search:
         cost = len(self._allowed) * len(self._geometry.window) ** 2
         n_parts = thread_count() if cost > PRODUCTS_WORTH_A_THREAD else 1
         map_threads(
-            lambda slots: kernels.rescore(*self._tables[:3], self._new_scratch(), 0, slots),
+            lambda slots: kernels.rescore(*self._tables[:3], self._new_scratch(), slots),
             np.array_split(self._allowed, n_parts),
         )
 
@@ -83,9 +83,10 @@ class Search:
         return Residuals(*out)
 
     def settle(self, threshold: float) -> None:
-        """Add, move and drop until the sources are the positions that reach ``threshold``."""
+        """Add, move, drop and merge until the sources are the positions that reach ``threshold``."""
         for _ in range(_MAX_ROUNDS):
-            if not self._toggle(True, threshold) + self._move() + self._toggle(False, threshold):
+            changes = self._toggle(True, threshold) + self._move() + self._toggle(False, threshold)
+            if not changes and not self._merge(threshold):
                 return
         while self._toggle(False, threshold):
             pass
@@ -114,6 +115,9 @@ class Search:
     def _move(self) -> int:
         slots = np.flatnonzero(self._state.chosen & self._state.unsettled)
         return kernels.move(*self._tables, slots) if slots.size else 0
+
+    def _merge(self, cutoff: float) -> int:
+        return kernels.merge(*self._tables, np.flatnonzero(self._state.chosen), cutoff)
 
     @property
     def _tables(self) -> tuple[kernels.Geometry, kernels.Data, kernels.State, kernels.Scratch]:

@@ -18,7 +18,7 @@ from chomp.localisation.symmetric import entries
 _BLOCK_FRAMES = 256  # float32 sums this short lose next to nothing
 _BLOCK_SAMPLES = 2**18  # to stay in cache, unless that leaves too few frames
 _FEWEST_BLOCK_FRAMES = 16
-_REFERENCE_FRAMES = 16
+_REFERENCE_FRAMES = 8
 PRODUCTS_WORTH_A_THREAD = 2**24
 
 
