@@ -13,7 +13,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     # Enough to vectorise sums, while NaN and infinity still propagate.
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "error_model": "numpy",
@@ -39,7 +39,7 @@ def subroutine(function: Function) -> Function:
     return register_jitable(_nrt=False, **_OPTIONS)(function)
 
 
-def _cached(function: Function, **options: bool) -> Function:
+def _cached(function: Function, **options: Any) -> Function:
     compiled: Any = numba.njit(nogil=True, **_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # no writable cache folder: compile in each process
         compiled.enable_caching()

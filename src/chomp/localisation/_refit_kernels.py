@@ -54,12 +54,12 @@ class Data(NamedTuple):
 
 
 class State(NamedTuple):
-    """By slot: may it be a source, is it one, have its neighbours changed, and its score."""
+    """By slot: its score, may it be a source, is it one, and have its neighbours changed."""
 
+    score: np.ndarray
     allowed: np.ndarray
     chosen: np.ndarray
     unsettled: np.ndarray
-    score: np.ndarray
 
 
 class Scratch(NamedTuple):

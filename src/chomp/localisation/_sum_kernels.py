@@ -8,10 +8,13 @@ frame, and its sums reach the float64 totals only once they are complete.
 import numpy as np
 
 from chomp.compiled import kernel, lean_kernel
-from chomp.localisation._lanes import LANE_BYTES, add_product, fill, load, store
+from chomp.lanes import accessors
 
+LANE_BYTES = 128
 PADDING = LANE_BYTES // 4
 _CACHED_FRAMES = 16  # whose projections fit in the first-level cache
+
+load, store, splat = accessors(LANE_BYTES)
 
 
 @kernel
@@ -54,45 +57,39 @@ def add_power_sums(
     Each of ``starts`` is the first of a run of pixels i as wide as the lanes.
     """
     width = LANE_BYTES // block.itemsize
-    n_frames, frame_step = block.shape
-    row_step = _CACHED_FRAMES * width
-    rows = np.empty((len(atoms) + len(pairs)) * row_step, block.dtype)
-    sums = np.empty(len(totals) * width, block.dtype)
-    zero = fill(block, 0)
+    rows = np.empty((len(atoms) + len(pairs), _CACHED_FRAMES, width), block.dtype)
+    sums = np.empty((len(totals), width), block.dtype)
+    zero = splat(block.dtype.type(0))
     for start in starts:
         for m in range(len(totals)):
-            store(sums, m * width, zero)
-        for first in range(0, n_frames, _CACHED_FRAMES):
-            n = min(_CACHED_FRAMES, n_frames - first)
+            store(sums, m, zero)
+        for first in range(0, len(block), _CACHED_FRAMES):
+            n = min(_CACHED_FRAMES, len(block) - first)
             for k in range(0, len(atoms), 2):
                 for t in range(n):
                     even, odd = zero, zero
                     for j in range(len(taps)):
-                        pixels = load(block, (first + t) * frame_step + start + taps[j])
-                        even = add_product(even, fill(block, atoms[k, j]), pixels)
-                        odd = add_product(odd, fill(block, atoms[k + 1, j]), pixels)
-                    store(rows, k * row_step + t * width, even)
-                    store(rows, (k + 1) * row_step + t * width, odd)
+                        pixels = load(block, (first + t, start + taps[j]))
+                        even = even + atoms[k, j] * pixels
+                        odd = odd + atoms[k + 1, j] * pixels
+                    store(rows, (k, t), even)
+                    store(rows, (k + 1, t), odd)
             for p in range(len(pairs)):
-                a, b = pairs[p, 0] * row_step, pairs[p, 1] * row_step
-                total = load(sums, p * width)
-                for at in range(0, n * width, width):
-                    left, right = load(rows, a + at), load(rows, b + at)
-                    total = add_product(total, left, right)
+                a, b, total = pairs[p, 0], pairs[p, 1], load(sums, p)
+                for t in range(n):
+                    product = load(rows, (a, t)) * load(rows, (b, t))
+                    total = total + product
                     if len(factors):
-                        store(
-                            rows, (len(atoms) + p) * row_step + at, add_product(zero, left, right)
-                        )
-                store(sums, p * width, total)
+                        store(rows, (len(atoms) + p, t), product)
+                store(sums, p, total)
             for m in range(len(factors)):
-                a, b = factors[m, 0] * row_step, factors[m, 1] * row_step
-                total = load(sums, (len(pairs) + m) * width)
-                for at in range(0, n * width, width):
-                    total = add_product(total, load(rows, a + at), load(rows, b + at))
-                store(sums, (len(pairs) + m) * width, total)
+                a, b, total = factors[m, 0], factors[m, 1], load(sums, len(pairs) + m)
+                for t in range(n):
+                    total = total + load(rows, (a, t)) * load(rows, (b, t))
+                store(sums, len(pairs) + m, total)
         for m in range(len(totals)):
             for i in range(min(width, totals.shape[1] - start)):
-                totals[m, start + i] += sums[m * width + i]
+                totals[m, start + i] += sums[m, i]
 
 
 @kernel
@@ -102,20 +99,20 @@ def add_lagged_products(
     """Add ``Σ_t block[t, i] · block[t, i + lags[j]]`` to ``totals[i, j]``; lags come in pairs."""
     width = LANE_BYTES // block.itemsize
     n_pixels = len(totals)
-    sums = np.empty(len(lags) * width, block.dtype)
+    sums = np.empty((len(lags), width), block.dtype)
     for start in starts:
         for j in range(0, len(lags), 2):
             near, far = min(start + lags[j], n_pixels), min(start + lags[j + 1], n_pixels)
-            even, odd = fill(block, 0), fill(block, 0)
-            for frame in range(0, block.size, block.shape[1]):
-                here = load(block, frame + start)
-                even = add_product(even, here, load(block, frame + near))
-                odd = add_product(odd, here, load(block, frame + far))
-            store(sums, j * width, even)
-            store(sums, (j + 1) * width, odd)
+            even = odd = splat(block.dtype.type(0))
+            for t in range(len(block)):
+                here = load(block, (t, start))
+                even = even + here * load(block, (t, near))
+                odd = odd + here * load(block, (t, far))
+            store(sums, j, even)
+            store(sums, j + 1, odd)
         for i in range(min(width, n_pixels - start)):
             for j in range(len(lags)):
-                totals[start + i, j] += sums[j * width + i]
+                totals[start + i, j] += sums[j, i]
 
 
 @lean_kernel

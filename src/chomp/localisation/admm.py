@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cholesky_banded
 from scipy.ndimage import maximum_filter
-from scipy.sparse import csr_array
+from scipy.sparse import coo_array
 
 from chomp.localisation import _lasso_kernels as kernels
 from chomp.localisation.patches import PatchOperator
@@ -82,7 +82,7 @@ def _worth_trying(
     return ((excess > 0) & (excess >= 0.5 * maximum_filter(excess, operator.patch_shape))).ravel()
 
 
-def _factorise(gram: csr_array, rho: np.ndarray) -> np.ndarray:
+def _factorise(gram: coo_array, rho: np.ndarray) -> np.ndarray:
     lower = gram.row >= gram.col
     bands = (gram.row - gram.col)[lower]
     banded = np.zeros((bands.max() + 1, len(rho)))

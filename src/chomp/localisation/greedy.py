@@ -40,11 +40,16 @@ class Pursuit:
     ) -> None:
         self._packing = packing or cumulant_packing(operator.n_atoms, order)
         self._list_repeats = list_repeats
+        slots, steps, position_at = _neighbour_tables(
+            operator.position_shape, operator.overlap_shape
+        )
         self._field = kernels.Field(
             np.array(statistics[: self._packing.starts[-1]], float, order="C"),
             np.array([operator.overlaps] * order if overlaps is None else overlaps, order="C"),
             np.array([] if templates is None else templates, float),
-            *_neighbour_tables(operator.position_shape, operator.overlap_shape),
+            slots,
+            steps,
+            position_at,
             np.zeros(operator.n_positions, bool),
         )
 

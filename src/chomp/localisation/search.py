@@ -45,7 +45,7 @@ class Search:
             moments.covariance,
         )
         self._data.row[self._pixel_slots] = np.arange(len(self._pixel_slots))
-        self._state = kernels.State(*np.zeros((3, n_slots), bool), np.zeros(n_slots))
+        self._state = kernels.State(np.zeros(n_slots), *np.zeros((3, n_slots), bool))
         self._allowed = self._slots if allowed is None else self._slots[allowed]
         self._state.allowed[self._allowed] = True
         self._scratch = self._new_scratch()
@@ -83,7 +83,7 @@ class Search:
         return Residuals(*out)
 
     def settle(self, threshold: float) -> None:
-        """Add, move, drop and merge until the sources are the positions that reach ``threshold``."""
+        """Add, move, drop and merge until the sources are those that reach ``threshold``."""
         for _ in range(_MAX_ROUNDS):
             changes = self._toggle(True, threshold) + self._move() + self._toggle(False, threshold)
             if not changes and not self._merge(threshold):

@@ -11,7 +11,6 @@ import numpy as np
 from chomp.chunks import Frames, iter_chunks
 from chomp.compiled import map_threads, thread_count
 from chomp.localisation import _sum_kernels as kernels
-from chomp.localisation._lanes import LANE_BYTES
 from chomp.localisation.patches import PatchOperator
 from chomp.localisation.symmetric import entries
 
@@ -88,7 +87,7 @@ def over_lanes(
     block: np.ndarray, n_pixels: int, cost: int, work: Callable[[np.ndarray], None]
 ) -> None:
     """Call ``work`` on the first pixels of runs, on threads if ``cost`` a sample repays them."""
-    starts = np.arange(0, n_pixels, LANE_BYTES // block.itemsize)
+    starts = np.arange(0, n_pixels, kernels.LANE_BYTES // block.itemsize)
     if block.size * cost < PRODUCTS_WORTH_A_THREAD:
         work(starts)
     else:
