@@ -45,7 +45,8 @@ def accessors(n_bytes: int) -> tuple[Any, Any, Any]:
         lanes = Lanes(array.dtype, n_bytes)
 
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.load(_pointer(context, builder, array, *arguments, lanes), align=1)
+            source, place = arguments
+            return builder.load(_pointer(context, builder, array, source, place, lanes), align=1)
 
         return lanes(array, _index_type(array, index)), emit
 

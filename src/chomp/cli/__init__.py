@@ -3,6 +3,7 @@
 import typer
 
 from chomp.cli.cells import cells
+from chomp.cli.localise import localise
 from chomp.cli.run import run
 
 app = typer.Typer(
@@ -19,4 +20,5 @@ def _commands() -> None:
 
 
 app.command(context_settings={"ignore_unknown_options": True})(run)
+app.command()(localise)
 app.command()(cells)

@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,10 +25,11 @@ def atomic_file(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 
 @contextmanager
-def output_folder(folder: Path, *, overwrite: bool) -> Iterator[Path]:
+def output_folder(folder: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield a scratch folder whose entries move into ``folder`` if the block succeeds.
 
-    Only entries of the same names are replaced; whatever else ``folder`` holds stays.
+    Only entries of the same names are replaced, and never one of ``inputs``; whatever else
+    ``folder`` holds stays.
     """
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"--out {folder} is a file, not a folder")
@@ -39,6 +40,12 @@ def output_folder(folder: Path, *, overwrite: bool) -> Iterator[Path]:
     try:
         with _staging_folder(folder) as staging:
             yield staging
+            replaced = {folder.resolve() / entry.name for entry in staging.iterdir()}
+            for path in inputs:
+                if replaced & {path.resolve(), *path.resolve().parents}:
+                    raise ValueError(
+                        f"the results would replace the input {path}: choose another --out"
+                    )
             for entry in staging.iterdir():
                 if entry.is_dir() and (folder / entry.name).is_dir():
                     shutil.rmtree(folder / entry.name)

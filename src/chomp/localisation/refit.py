@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +18,13 @@ from chomp.localisation.sources import Sources, check_stop
 _MAX_CALIBRATIONS = 6
 
 
+@dataclass(frozen=True, eq=False)
+class RefitSources(Sources):
+    """`Sources`, with the constant that every pixel sits on."""
+
+    background: float
+
+
 def localise_refit(
     frames: Frames | ArrayLike,
     basis: ArrayLike,
@@ -24,7 +32,7 @@ def localise_refit(
     n_sources: int | None = None,
     noise_std: ArrayLike | None = None,
     false_alarm_rate: float = 0.05,
-) -> Sources:
+) -> RefitSources:
     """Find sources by their log likelihood ratio, each given all the others.
 
     A candidate's atoms are made orthogonal to its chosen neighbours'. In units of the noise,
@@ -86,12 +94,13 @@ def confirm(
 
 def ranked(
     positions: np.ndarray, search: Search, calibration: Calibration, operator: PatchOperator
-) -> Sources:
+) -> RefitSources:
     """Return these positions as sources, best first."""
     scores = search.scores()[positions]
     order = np.argsort(-scores, kind="stable")
     noise_map = np.sqrt(calibration.variance).reshape(operator.field_shape)
-    return Sources(operator.locations(positions[order]), scores[order], noise_map)
+    locations = operator.locations(positions[order])
+    return RefitSources(locations, scores[order], noise_map, calibration.background)
 
 
 def check_noise_map(noise_std: ArrayLike | None, field_shape: tuple[int, ...]) -> np.ndarray | None:
