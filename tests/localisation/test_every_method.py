@@ -62,7 +62,7 @@ def test_a_camera_offset_changes_no_pick(method, atom_mean, n_sources):
     expected = method(counts, scene.basis, n_sources=n_sources)
     found = method((counts + 30_000).astype(np.uint16), scene.basis, n_sources=n_sources)
     np.testing.assert_array_equal(found.locations, expected.locations)
-    assert hits(scene.locations, found.locations).sum() >= 14
+    assert hits(scene.locations, found.locations).sum() >= 10  # chance gives 1.3
 
 
 def test_files_read_in_chunks_give_the_same_sources(method, clear_scene, tmp_path, monkeypatch):

@@ -38,7 +38,7 @@ class Calibration:
         search.rescore()
 
     def refine(self, search: Search) -> bool:
-        """Improve the estimates; return whether they moved enough to search again."""
+        """Improve the estimates, unless they would hardly move; return whether they did."""
         assumed = self.variance
         if self._is_rough:
             # Even weights take the sources' own variance out in one step.
@@ -48,11 +48,12 @@ class Calibration:
         left = search.residuals()
         information = left.share @ left.flat**2
         shift = left.share @ (left.flat * left.mean) / information if information > 1e-9 else 0.0
+        if not self._noise_is_known:
+            seen = np.where(left.share > 0, assumed, 0) * left.variance
+            self.variance = self._pool(seen, left.share)
+        elif abs(shift) * np.sqrt(self._moments.n_frames / self.variance.min()) <= 0.05:
+            return False
         self.background += shift
-        moved = abs(shift) * np.sqrt(self._moments.n_frames / self.variance.min()) > 0.05
-        if self._noise_is_known:
-            return bool(moved)
-        self.variance = self._pool(np.where(left.share > 0, assumed, 0) * left.variance, left.share)
         return True
 
     def _pool(self, variance: np.ndarray, share: np.ndarray) -> np.ndarray:
