@@ -34,6 +34,11 @@ def positive(name: str, value: Any, count: int = 1, *, or_zero: bool = False) ->
     return np.broadcast_to(array, count)
 
 
+def positive_number(name: str, value: Any) -> float:
+    """Return one finite, positive number."""
+    return float(positive(name, value)[0])
+
+
 def check_solver_options(
     confidence: float, event_threshold: float, tolerance: float, max_iterations: int
 ) -> None:

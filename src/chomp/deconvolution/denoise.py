@@ -10,7 +10,7 @@ from chomp.compiled import map_threads
 from chomp.deconvolution import checks
 from chomp.deconvolution.irls import Limits
 from chomp.deconvolution.lanes import LANES
-from chomp.deconvolution.result import PER_TRACE, SERIES, Deconvolution, event_columns, half_width
+from chomp.deconvolution.result import PER_TRACE, SERIES, Deconvolution, event_columns
 from chomp.deconvolution.trace_group import GroupSolver
 from chomp.deconvolution.trace_model import Modeller
 
@@ -92,7 +92,7 @@ def deconvolve(
     traces = checks.real_array("traces", traces)
     table = _as_table(traces)
     n_frames, n_traces = table.shape
-    frame_rate = float(checks.positive("frame_rate", frame_rate)[0])
+    frame_rate = checks.positive_number("frame_rate", frame_rate)
     checks.check_solver_options(confidence, event_threshold, tolerance, max_iterations)
     given = _check_given(
         table.shape,
@@ -120,8 +120,7 @@ def deconvolve(
     solver = GroupSolver(table, known, given, modeller, Limits(tolerance, max_iterations), fields)
     groups = map_threads(solver.solve, range(0, n_traces, LANES))
     found = [events for group in groups for events in group]
-    trace, frame, amplitude, error = np.concatenate([np.empty((4, 0)), *found], axis=1)
-    events = event_columns(trace, frame, amplitude, error * half_width(confidence), frame_rate)
+    events = event_columns(np.hstack([np.empty((4, 0)), *found]), frame_rate, confidence)
     fields["status"] = fields["status"].astype(str)
     if traces.ndim == 1:
         fields = {name: values.T[0] for name, values in fields.items()}

@@ -131,8 +131,8 @@ class EventFit:
         limits, listed = np.empty((2, n_frames)), np.empty((n_frames, 3))
         count = bounds.unfold(planes, self._folding.shares, limits, listed)
         frames, amplitudes, information = listed[:count].T
-        errors = np.sqrt(np.maximum(support.FREE * (1 - support.FREE * information), 0) * variance)
-        passed = (np.abs(amplitudes) if self._signed else amplitudes) > self._threshold * errors
+        errors = support.amplitude_errors(information) * variance**0.5
+        passed = support.passes(amplitudes, errors, self._threshold, signed=self._signed)
         height = response.peak / response.norm
         return limits, Events(frames[passed], amplitudes[passed] * height, errors[passed] * height)
 

@@ -53,16 +53,18 @@ def solve(
     *,
     signed: bool,
     one_problem: bool = False,
+    size: float = 1.0,
 ) -> Progress:
     """Leave the minimiser in the smoother's MEAN, with no VARIANCE.
 
-    Each lane is a problem of its own and stops in its own time, unless ``one_problem``.
+    Each lane is a problem of its own and stops in its own time, unless ``one_problem``. The steps
+    start from innovations of this ``size``.
     """
     planes = smoother.planes
     # A signed innovation is the difference of two non-negative parts, each with its slack.
     pairs = np.empty((2 + 2 * signed, *planes.shape[1:]))
     control = np.empty((_RELATIVE_GAP + 1, LANES))
-    control[_PENALTY] = penalty
+    control[_PENALTY], control[_EPSILON] = penalty, size
     _start(planes, pairs, control)
     n_iterations, gaps, iteration = [0] * LANES, [0.0] * LANES, 0
     while not all(n_iterations):
@@ -80,14 +82,14 @@ def solve(
 
 @kernel
 def _start(planes: np.ndarray, pairs: np.ndarray, control: np.ndarray) -> None:
-    one, n_parts = splat(1.0), len(pairs) // 2
+    one, size, n_parts = splat(1.0), load(control, _EPSILON), len(pairs) // 2
     for t in range(planes.shape[1]):
-        store(planes, (MEAN, t), (2 - load(control, _PENALTY)) * (2 - n_parts))
-        store(planes, (VARIANCE, t), one * n_parts)
-        for plane in range(len(pairs)):
-            store(pairs, (plane, t), one)
-    store(control, _EPSILON, one)
-    store(control, _NEXT_EPSILON, one * _SHRINK)
+        store(planes, (MEAN, t), size * (2 - load(control, _PENALTY)) * (2 - n_parts))
+        store(planes, (VARIANCE, t), size * n_parts)
+        for side in range(0, len(pairs), 2):
+            store(pairs, (side, t), size)
+            store(pairs, (side + 1, t), one)
+    store(control, _NEXT_EPSILON, size * _SHRINK)
     store(control, _SHARE_KEPT, one * _KEEP)
     store(control, _GAP, one * 1e300)
 

@@ -88,13 +88,11 @@ def half_width(confidence: float) -> float:
 
 
 def event_columns(
-    traces: np.ndarray,
-    frames: np.ndarray,
-    amplitudes: np.ndarray,
-    margins: np.ndarray,
-    frame_rate: float,
+    events: np.ndarray, frame_rate: float, confidence: float
 ) -> dict[str, np.ndarray]:
-    """Return the table of events whose amplitudes are known to within these margins."""
+    """Return the table of events, given the rows trace, frame, amplitude and standard error."""
+    traces, frames, amplitudes, errors = events
+    margins = half_width(confidence) * errors
     return {
         "trace": traces.astype(np.int64),
         "frame": frames.astype(np.int64),

@@ -21,6 +21,18 @@ _NEGLIGIBLE = 14.0  # a fall in z² that leaves a thousandth of the likelihood
 _SEED_SIZE = 2.0
 
 
+def amplitude_errors(information: np.ndarray) -> np.ndarray:
+    """Return the standard errors of events with this INFORMATION."""
+    return np.sqrt(np.maximum(FREE * (1 - FREE * information), 0))
+
+
+def passes(
+    amplitudes: np.ndarray, errors: np.ndarray, threshold: float, *, signed: bool
+) -> np.ndarray:
+    """Tell which events have a z-score above the threshold."""
+    return (np.abs(amplitudes) if signed else amplitudes) > threshold * errors
+
+
 @kernel
 def seed(planes: np.ndarray) -> None:
     """Turn each sizeable peak of the ℓ1 solution in MEAN into an event."""
