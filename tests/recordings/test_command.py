@@ -92,10 +92,12 @@ def test_results_are_replaced_only_on_request(parts, tmp_path):
 def test_another_programs_results_and_inputs_are_never_replaced(parts, tmp_path):
     (tmp_path / "suite2p").mkdir()
     assert "suite2p is not from chomp" in cells(parts, "--out", tmp_path, "--overwrite").stderr
+    (tmp_path / "cells.h5").touch()
     labels = tmp_path / "regions.json"
     labels.write_text(json.dumps([{"coordinates": [[9, 9]]}]))
     result = cells(parts, "--out", tmp_path, "--overwrite", "--examples", labels)
     assert "would replace the input" in result.stderr
+    assert json.loads(labels.read_text()) == [{"coordinates": [[9, 9]]}]
 
 
 @pytest.mark.parametrize(

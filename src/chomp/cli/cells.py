@@ -84,9 +84,10 @@ def cells(
         check_spike_settings(movie.shape[0], confidence=confidence, decay_time_s=decay_time_s)
         if nwb:
             require_pynwb()
-        exports.check_replaceable(out, [*movie.files, *filter(None, [examples])])
+        exports.check_replaceable(out)
 
-        with output_folder(out, overwrite=overwrite) as folder:
+        inputs = [*movie.files, *filter(None, [examples])]
+        with output_folder(out, overwrite=overwrite, inputs=inputs) as folder:
             with stage("Correcting motion"):
                 motion = find_motion(movie, correct_motion=correct_motion, max_shift=max_shift)
             with stage("Finding cells    "):
@@ -113,8 +114,9 @@ def cells(
                 add_spikes(folder / CELLS_FILE, confidence=confidence, decay_time_s=decay_time_s)
             with stage("Writing results  "):
                 exports.export(folder, nwb=nwb)
-        if not nwb:  # one from an earlier run would no longer match the rest
-            (out / exports.NWB_FILE).unlink(missing_ok=True)
+        stale = out / exports.NWB_FILE  # from an earlier run, it would not match the rest
+        if not nwb and stale.exists() and not any(map(stale.samefile, inputs)):
+            stale.unlink()
 
     with CellsFile(out / CELLS_FILE) as results:
         n_active, n_events = found.active.sum(), results.n_events.sum()

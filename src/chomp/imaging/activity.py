@@ -1,6 +1,7 @@
 """Find the sources that change, by pursuit of the second and third cumulants."""
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from chomp.compiled import map_threads
@@ -13,12 +14,14 @@ from chomp.localisation.kstatistics import cumulants
 from chomp.localisation.patches import PatchOperator
 from chomp.localisation.symmetric import entries
 
-_ORDER = 3
+_ORDER, _N_ATOMS = 3, 2
 _MAX_LATER_ROUNDS = 3
 _SEARCH_DIAMETER = 5  # pixels are pooled until a cell is about this wide
-_MIN_EVIDENCE = 8.0  # in standard deviations of the cumulants of the background
+_MIN_EVIDENCE = 8.0  # in standard deviations of the background's cumulants
 _UNEVENNESS = 1 / 300  # neuropil differs from place to place, however long it is watched
 _LOWER_QUARTILE = -0.6745  # of a standard Gaussian
+_MIN_SHARE_OF_NEIGHBOUR = 0.1  # a place with less gain waits until its neighbour is taken out
+_SAME_TRACE = 0.8
 
 
 class ActivitySearch:
@@ -26,37 +29,43 @@ class ActivitySearch:
 
     Cells differ too much in shape and brightness for the basis alone to take them out, so
     each round starts from the cumulants of what the fitted sources leave.
+
+    Attributes
+    ----------
+    sources
+        All that has been found, cells or not.
+    pool
+        The side of the blocks of pixels that are searched.
     """
 
     def __init__(self, residual: Residual, threshold: float) -> None:
-        self.residual = residual
         self.sources: list[Source] = []
-        self._threshold = threshold * _MIN_EVIDENCE
         self.pool = max(1, round(residual.diameter / _SEARCH_DIAMETER))
-        self._spread = 1 / len(residual.bins) + _UNEVENNESS
-        self.unit = 1.0
+        self._residual = residual
         self._tried = np.zeros(residual.precision.shape, bool)
+        self._unit = np.inf
+        # A Gaussian's k-statistic of order r has variance r!/n; a gain of 1 is the least accepted.
+        spread = (1 / len(residual.bins) + _UNEVENNESS) * (threshold * _MIN_EVIDENCE) ** 2
+        self._weights = np.array([0, 1 / 2, 1 / 6]) / spread
 
     def grow(self, basis: np.ndarray) -> np.ndarray:
-        """Run one round, and return its images of orders 2 and 3."""
+        """Run one round, and return its images of the evidence of orders 2 and 3."""
         centres, evidence, images = self._propose(basis)
         n_before = len(self.sources)
         claimed = self._tried.copy()
-        diameter, field_shape = self.residual.diameter, claimed.shape
+        diameter = self._residual.diameter
         for centre, strength in zip(centres, evidence, strict=True):
-            pixel = tuple(np.rint(centre).astype(int))
-            if claimed[pixel]:
+            if claimed[int(centre[0]), int(centre[1])]:
                 continue
-            window = window_at(centre, 1.1 * diameter, field_shape)
+            window = window_at(centre, diameter, claimed.shape)
             distance = distances(window, centre) / diameter
             claimed[window] |= distance < 0.9  # the rest of this place waits for the next round
             self._tried[window] |= distance < 0.25
-            guess = Footprint(window, shapes.soma(distance, 0.3).astype(np.float32), distance < 0.5)
-            source = Source(guess, self.residual.read(guess), strength / self._threshold)
-            if self.residual.fit(source, n_steps=3):
+            guess = Footprint(window, shapes.soma(distance, 0.3).astype(np.float32), distance < 0.6)
+            if source := self._residual.take_out(guess, self._residual.read(guess), strength):
                 self.sources.append(source)
         if len(self.sources) > n_before:
-            self.settle()
+            self._settle(n_before)
         return images
 
     def finish(self, basis: np.ndarray) -> None:
@@ -66,96 +75,99 @@ class ActivitySearch:
             self.grow(basis)
             if len(self.sources) <= 1.05 * n_before:
                 break
+        if self.sources:
+            self._settle(0)
 
     def mean_activity(self) -> np.ndarray:
         """Return the light that the sources' activity adds to the mean image."""
-        field_shape = self.residual.precision.shape
         above_rest = np.array([-np.percentile(source.trace, 20) for source in self.sources])
-        footprints = as_matrix([source.footprint for source in self.sources], field_shape)
-        return (above_rest @ footprints).reshape(field_shape)
+        footprints = as_matrix([source.footprint for source in self.sources], self._tried.shape)
+        return (above_rest @ footprints).reshape(self._tried.shape)
 
-    def settle(self) -> None:
-        """Refit the background, drop second copies, and refit each source given all the others."""
-        self.residual.remove_background()
-        copies = self._copies()
+    def evidence_at(self, footprint: Footprint) -> float:
+        """Score the activity under a footprint, with that of any source at its centre."""
+        residual = self._residual
+        precision = (footprint.weights**2 * residual.precision[footprint.window]).sum()
+        trace = residual.read(footprint) * np.sqrt(precision / self._unit) / self.pool
+        excess = np.maximum([0, np.mean(trace**2) - 1, np.mean(trace**3)], 0)
+        own = np.hypot(*(self._centres() - footprint.centre).T) < residual.diameter / 4
+        strengths = [self.sources[index].evidence for index in np.flatnonzero(own)]
+        return float(max([np.sqrt(self._weights @ excess**2), *strengths]))
+
+    def _centres(self) -> np.ndarray:
+        return np.reshape([source.footprint.centre for source in self.sources], (-1, 2))
+
+    def _settle(self, first_new: int) -> None:
+        """Drop second copies, and refit the background, the new sources and their neighbours."""
+        residual, centres = self._residual, self._centres()
+        residual.remove_background()
+        stale = KDTree(centres[first_new:]).query(centres)[0] < 1.2 * residual.diameter
+        copies = self._copies(centres)
         for index in copies:
-            self.residual.put_back(self.sources[index])
-        kept = []
-        for index, source in enumerate(self.sources):
-            if index not in copies:
-                self.residual.put_back(source)
-                if self.residual.fit(source, n_steps=2):
-                    kept.append(source)
-        self.sources = kept
+            residual.put_back(self.sources[index])
+        settled = [
+            residual.refit(source) if stale[index] else source
+            for index, source in enumerate(self.sources)
+            if index not in copies
+        ]
+        self.sources = [source for source in settled if source]
 
-    def _copies(self) -> set[int]:
-        """Find the later sources that share an earlier one's place or, nearby, its trace."""
-        diameter = self.residual.diameter
-        centres = np.reshape([source.footprint.centre for source in self.sources], (-1, 2))
+    def _copies(self, centres: np.ndarray) -> set[int]:
+        """Find the later sources that share an earlier one's place or, close by, its trace."""
+        diameter = self._residual.diameter
         copies: set[int] = set()
         for first, second in sorted(KDTree(centres).query_pairs(0.75 * diameter)):
             one, other = self.sources[first].trace, self.sources[second].trace
-            alike = one @ other > 0.8 * np.linalg.norm(one) * np.linalg.norm(other)
-            close = np.hypot(*(centres[first] - centres[second])) < 0.25 * diameter
+            alike = one @ other > _SAME_TRACE * np.linalg.norm(one) * np.linalg.norm(other)
+            close = np.hypot(*(centres[first] - centres[second])) < diameter / 4
             if first not in copies and (alike or close):
                 copies.add(second)
         return copies
 
     def _propose(self, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        atoms = shapes.independent(shapes.rescale(basis, 1 / self.pool))
-        scale = np.sqrt(self.residual.precision)
-        pooled_shape = shrink(scale, self.pool).shape
-        padded_shape = shapes.pad_for(np.empty(pooled_shape), atoms).shape
-        frames = np.empty((len(self.residual.bins), *padded_shape), np.float32)
+        """Return the pursuit's centres and their evidence, best first, and the orders' images."""
+        atoms = shapes.independent(shapes.rescale(basis[:_N_ATOMS], 1 / self.pool))
+        scale = np.sqrt(self._residual.precision)
+        live = shrink(scale, self.pool) > 0
+        frames = np.empty((len(self._residual.bins), *shapes.pad_for(live, atoms).shape), "f4")
 
         def whiten(t: int) -> None:
-            frames[t] = shapes.pad_for(shrink(self.residual.bins[t] * scale, self.pool), atoms)
+            frames[t] = shapes.pad_for(shrink(self._residual.bins[t] * scale, self.pool), atoms)
 
         map_threads(whiten, range(len(frames)))
         statistics = cumulants(frames, atoms, order=_ORDER, keep_covariance=False).statistics
-        live = shrink(scale, self.pool).ravel() > 0
-        self._standardise(statistics, len(atoms), live)
-        operator = PatchOperator(atoms, padded_shape)
-        pursuit = Pursuit(statistics, operator, _ORDER)
-        weights = np.array([0, 1 / 2, 1 / 6]) / self._spread
-        images = np.sqrt(weights[:, None] * pursuit.order_gains())[1:].reshape(2, *pooled_shape)
-        limit = int(4 * scale.size / self.residual.diameter**2) + 1
-        positions, gains = pursuit.take(limit, weights, self._threshold**2)
-        # A pick can leave a dent beside it, which then wins although nothing was there.
-        gains = np.minimum(gains, (images**2).sum(axis=0).flat[positions])
-        positions, gains = positions[gains > self._threshold**2], gains[gains > self._threshold**2]
-        blocks = np.column_stack(np.unravel_index(positions, pooled_shape))
-        return (blocks + 0.5) * self.pool - 0.5, np.sqrt(gains), images
+        adds_light = self._standardise(statistics, len(atoms), live.ravel())
+        pursuit = Pursuit(statistics, PatchOperator(atoms, frames.shape[1:]), _ORDER)
+        gains = adds_light * self._weights[:, None] * pursuit.order_gains()
+        total = gains.sum(axis=0)
+        strongest = ndimage.maximum_filter(total.reshape(live.shape), atoms.shape[1:]).ravel()
+        least = np.maximum(_MIN_SHARE_OF_NEIGHBOUR * strongest, 1)
+        limit = 2 * int(scale.size / self._residual.diameter**2) + 1
+        picks, _ = pursuit.take(limit, np.outer(self._weights, (total > least) / least), 1)
+        picks = picks[np.argsort(-total[picks], kind="stable")]
+        centres = (np.column_stack(np.unravel_index(picks, live.shape)) + 0.5) * self.pool - 0.5
+        return centres, np.sqrt(total[picks]), np.sqrt(gains[1:]).reshape(-1, *live.shape)
 
-    def _standardise(self, statistics: np.ndarray, n_atoms: int, live: np.ndarray) -> None:
-        """Take the background's covariance out of order 2, and make its variance the unit.
+    def _standardise(self, statistics: np.ndarray, n_atoms: int, live: np.ndarray) -> np.ndarray:
+        """Take out the background's covariance, and make its variance the unit.
 
-        It is read from the quiet positions, as noise is seldom independent between pixels.
+        It is read from the quiet positions, since noise is seldom independent between pixels.
+        Return the positions that vary more than it does, and upwards, as cells do.
         """
         number = entries(n_atoms, _ORDER)
         variance = statistics[number[0, 0]].copy()
         if not variance[live].any():
-            statistics[:] = 0
-            return
-        free = np.ones(self._tried.shape, np.float32)
+            return np.zeros_like(live)
+        untouched = np.ones(self._tried.shape, np.float32)
         for source in self.sources:  # a fit takes out some noise too
-            free[source.footprint.window] *= source.footprint.weights == 0
-        free = live & (shrink(free, self.pool).ravel() == 1)
+            untouched[source.footprint.window] *= source.footprint.weights == 0
+        free = live & (shrink(untouched, self.pool).ravel() == 1)
         if free.sum() > 0.1 * live.sum():
-            quartile = np.percentile(variance[free], 25)
-            self.unit = quartile / (1 + _LOWER_QUARTILE * np.sqrt(2 / len(self.residual.bins)))
-        unit = self.unit
+            scatter = np.sqrt(2 / len(self._residual.bins))
+            self._unit = np.percentile(variance[free], 25) / (1 + _LOWER_QUARTILE * scatter)
         quiet = live & (variance <= np.median(variance[live]))
-        lit = live & (variance > unit) & (statistics[number[0, 0, 0]] > 0)  # cells add light
         for indices, entry in number.items():
             if len(indices) == 2:
-                statistics[entry] -= unit if indices == (0, 0) else statistics[entry, quiet].mean()
-            statistics[entry] *= lit / unit ** (len(indices) / 2)
-
-    def evidence_at(self, footprint: Footprint) -> float:
-        """Score the activity that is left under a given footprint, on the scale of the search."""
-        trace = self.residual.read(footprint)
-        precision = (footprint.weights**2 * self.residual.precision[footprint.window]).sum()
-        trace = trace * np.sqrt(precision / (self.unit * self.pool**2))
-        excess, skew = max(np.mean(trace**2) - 1, 0), max(np.mean(trace**3), 0)
-        return float(np.sqrt((excess**2 / 2 + skew**2 / 6) / self._spread) / self._threshold)
+                statistics[entry] -= statistics[entry, quiet].mean() if any(indices) else self._unit
+            statistics[entry] /= self._unit ** (len(indices) / 2)
+        return live & (variance > self._unit) & (statistics[number[0, 0, 0]] > 0)

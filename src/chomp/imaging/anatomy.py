@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft, ndimage, special
+from scipy import ndimage
 
 from chomp.imaging import shapes
 from chomp.localisation.greedy import Pursuit
@@ -13,11 +13,12 @@ from chomp.localisation.patches import PatchOperator
 _MIN_SHARE = 0.4  # of a patch's variance that a bright cell explains
 _TEXTURE_MARGIN = 6.0
 _MISFIT = 0.15  # of the variance of the cells that were taken out, which may be left
-_DARK_SHARE = 0.85
+_DARK_SHARE = 0.85  # of the strongest picks, in an image that has nuclei
 _FALSE_ALARM_RATE = 0.003
-COST=2
-DBG={}
-HP,SC,PRIOR,RING,LEARN=.2,.35,.3,.43,2
+_SIZES = (0.8, 1, 1.25)  # the diameter that was given may be off
+_LEARNING_ROUNDS = 2
+_HIGH_PASS, _CONTRAST_WIDTH, _RING_RADIUS = 0.2, 0.35, 0.43  # in diameters
+_CONTRAST_FLOOR = 0.3  # of the median energy
 
 
 @dataclass(frozen=True)
@@ -77,50 +78,60 @@ def find_nuclei(
 ) -> Picks:
     """Find dark nuclei in faint rings, which is all that many resting cells show.
 
-    Any texture has such places, so they are counted against surrogates: images with the same
-    spectrum and random phases. None is returned unless the image has clearly more.
+    Any texture has such places, but it has as many of the opposite sign: bright spots in dark
+    rings. None is returned unless the dark ones clearly lead, and the list ends where a third
+    of the picks are bright.
     """
-    rest = image - known
-    detail = live * _high_pass(rest, diameter)
-    local = ndimage.gaussian_filter(detail**2 + _MISFIT * _high_pass(known, diameter) ** 2, SC * diameter)
-    tiny = 1e-6 * local.mean() + np.finfo(np.float32).tiny
-    detail *= ndimage.gaussian_filter((local + tiny) ** -0.25, diameter) ** 2
-    contrast = live * _contrast(detail, diameter)
-    distance = shapes.radii(diameter)
-    picks, is_dark = _both_signs(contrast, _nucleus(distance, diameter))
-    # Each pick's sign is a coin toss in a mere texture; Ville's inequality bounds this ratio.
-    odds = np.cumsum(np.log(2 * np.where(is_dark, _DARK_SHARE, 1 - _DARK_SHARE)))
-    DBG['odds']=odds.max(initial=0)
+    contrast = _contrast(image, known, live, diameter)
+    trials = [_both_signs(contrast, _nucleus(diameter * size)) for size in _SIZES]
+    picks, is_dark = max(trials, key=lambda trial: _log_odds(trial[1]).max(initial=0))
+    odds = _log_odds(is_dark)
     if odds.max(initial=0) < -np.log(_FALSE_ALARM_RATE):
         return Picks(picks.centres[:0], picks.evidence[:0], np.zeros(image.shape))
-    n = odds.argmax() + 1
-    for _ in range(LEARN):
-        centres = picks.centres[:n][is_dark[:n]] if examples is None else examples
+    last = odds.argmax()
+    for _ in range(_LEARNING_ROUNDS):
+        centres = picks.centres[: last + 1][is_dark[: last + 1]] if examples is None else examples
         template = shapes.symmetrise(shapes.cut_patches(contrast, centres, diameter).mean(axis=0))
-        picks, is_dark = _both_signs(contrast, template * (distance <= shapes.REACH))
-        n = np.cumsum(np.where(is_dark, 1, -2)).argmax() + 1
-    last = np.cumsum(np.where(is_dark, 1, -COST)).argmax()
+        picks, is_dark = _both_signs(contrast, template * (shapes.radii(diameter) <= shapes.REACH))
+        last = np.cumsum(np.where(is_dark, 1, -2)).argmax()
     least = picks.evidence[last] * np.sqrt(threshold)
     kept = is_dark & (picks.evidence >= least)
-    DBG['p']=picks,is_dark
     return Picks(picks.centres[kept], picks.evidence[kept] / least, picks.image / least)
+
+
+def _log_odds(is_dark: np.ndarray) -> np.ndarray:
+    """Weigh nuclei against a mere texture, after each pick.
+
+    In a texture each sign is a coin toss, so Ville's inequality bounds the largest of these.
+    """
+    return np.cumsum(np.log(2 * np.where(is_dark, _DARK_SHARE, 1 - _DARK_SHARE)))
+
+
+def _contrast(
+    image: np.ndarray, known: np.ndarray, live: np.ndarray, diameter: float
+) -> np.ndarray:
+    """Return the fine detail that ``known`` leaves, as strong in dim places as in bright ones."""
+    tiny, width = np.finfo(np.float32).tiny, _CONTRAST_WIDTH * diameter
+    detail = live * _high_pass(image - known, diameter)
+    energy = ndimage.gaussian_filter(detail**2 + _MISFIT * _high_pass(known, diameter) ** 2, width)
+    detail *= (
+        ndimage.gaussian_filter((energy + 1e-6 * energy.mean() + tiny) ** -0.25, diameter) ** 2
+    )
+    energy = ndimage.gaussian_filter(detail**2, width)
+    return detail / np.sqrt(energy + _CONTRAST_FLOOR * np.median(energy) + tiny)
 
 
 def _high_pass(image: np.ndarray, diameter: float) -> np.ndarray:
     fine = ndimage.gaussian_filter(image, diameter / 20)
-    return fine - ndimage.gaussian_filter(image, HP * diameter)
+    return fine - ndimage.gaussian_filter(image, _HIGH_PASS * diameter)
 
 
-def _contrast(detail: np.ndarray, diameter: float) -> np.ndarray:
-    energy = ndimage.gaussian_filter(detail**2, SC * diameter)
-    return detail / np.sqrt(energy + PRIOR * np.median(energy) + np.finfo(np.float32).tiny)
-
-
-def _nucleus(distance: np.ndarray, diameter: float) -> np.ndarray:
-    ring = np.exp(-(((distance - RING) / 0.12) ** 2) / 2)
-    middle = np.exp(-((distance / (RING / 2)) ** 2) / 2)
+def _nucleus(diameter: float) -> np.ndarray:
+    distance = shapes.radii(diameter)
+    ring = np.exp(-(((distance - _RING_RADIUS) / 0.12) ** 2) / 2)
+    middle = np.exp(-((distance / (_RING_RADIUS / 2)) ** 2) / 2)
     shape = ring / ring.sum() - middle / middle.sum()
-    smooth = ndimage.gaussian_filter(shape, HP * diameter, mode="constant")
+    smooth = ndimage.gaussian_filter(shape, _HIGH_PASS * diameter, mode="constant")
     return (shape - smooth) * (distance <= shapes.REACH)
 
 

@@ -9,7 +9,7 @@ _KNOT_SPACING = 2.0  # in diameters
 
 
 class Background:
-    """The images that are too broad to be a cell: splines along rows times splines along columns."""
+    """The images too broad to be a cell: splines along rows times splines along columns."""
 
     def __init__(self, field_shape: tuple[int, ...], diameter: float) -> None:
         self.rows, self.columns = (splines(size, _KNOT_SPACING * diameter) for size in field_shape)

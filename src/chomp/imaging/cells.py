@@ -21,7 +21,6 @@ _MIN_DIAMETER = 3
 _MIN_FRAMES = 10
 _WORKING_DIAMETER = 8  # pixels are pooled as long as a cell stays this wide
 _ACTIVE_EVIDENCE = 0.6  # a known place needs less evidence of activity than a search does
-DEBUG = {}
 
 
 def find_cells(
@@ -73,7 +72,9 @@ def find_cells(
     block = max(1, int(diameter // _WORKING_DIAMETER))
     width = diameter / block
     given = None if basis is None else PatchOperator(basis, field_shape).basis
-    centres = None if examples is None else (_checked_examples(examples, field_shape) + 0.5) / block - 0.5
+    centres = (
+        None if examples is None else (_checked_examples(examples, field_shape) + 0.5) / block - 0.5
+    )
     shifts = register(movie).shifts if shifts is None else _checked_shifts(shifts, n_frames)
 
     mended = MendedMovie.of(movie)
@@ -88,17 +89,21 @@ def find_cells(
         atoms = _learn(active_somata(search.sources, width), mean, centres, width)
     search.finish(atoms)
     resting = mean - search.mean_activity()
-    DEBUG.update(search=search,resting=resting,live=live,atoms=atoms,width=width)
-    somata, n_active, anatomy_image = _all(search.sources, resting, live, atoms, width, threshold, centres)
+    somata = active_somata(search.sources, width)
+    n_active = len(somata)
+    known = light_of(somata, resting, width)
+    bright = find_bright(resting, known, live, atoms, width, threshold)
+    somata += new_somata(bright, somata, width, resting - known)
+    nuclei = find_nuclei(resting, light_of(somata, resting, width), live, width, threshold, centres)
+    somata += new_somata(nuclei, somata, width)
 
     active = [
         index < n_active or search.evidence_at(soma.footprint) > _ACTIVE_EVIDENCE
         for index, soma in enumerate(somata)
     ]
     order = np.argsort([-soma.evidence for soma in somata], kind="stable")
-    DEBUG['order']=order
     footprints = [somata[index].footprint.body(block) for index in order]
-    images = [enlarge(anatomy_image, block, field_shape)]
+    images = [enlarge(np.maximum(bright.image, nuclei.image), block, field_shape)]
     images += [enlarge(image, block * search.pool, field_shape) for image in activity_images]
     return Cells(
         locations=np.reshape([footprint.centre for footprint in footprints], (-1, 2)),
@@ -112,19 +117,6 @@ def find_cells(
         score_images=np.array(images, np.float32),
         basis=shapes.rescale(atoms, block) if given is None else given,
     )
-
-
-def _all(sources, resting, live, atoms, width, threshold, centres):  # type: ignore
-    somata = active_somata(sources, width)
-    n_active = len(somata)
-    known = light_of(somata, resting, width)
-    bright = find_bright(resting, known, live, atoms, width, threshold)
-    somata += new_somata(bright, somata, width, resting - known)
-    n_b = len(somata)
-    nuclei = find_nuclei(resting, light_of(somata, resting, width), live, width, threshold, centres)
-    somata += new_somata(nuclei, somata, width)
-    DEBUG.update(n=(len(sources), n_active, n_b - n_active, len(somata) - n_b))
-    return somata, n_active, np.maximum(bright.image, nuclei.image)
 
 
 def check_settings(shape: tuple[int, ...], *, frame_rate: float, diameter: float) -> None:
@@ -175,7 +167,9 @@ def _learn(
     footprints = [soma.footprint for soma in somata]
     patches = []
     if examples is not None:
-        footprints = [f for f in footprints if np.hypot(*(examples - f.centre).T).min() < diameter / 2]
+        footprints = [
+            f for f in footprints if np.hypot(*(examples - f.centre).T).min() < diameter / 2
+        ]
         light = np.maximum(mean - ndimage.gaussian_filter(mean, diameter), 0)
         patches += list(shapes.cut_patches(light, examples, diameter))
     patches += [shapes.cut_patches(f.weights, f.centre - f.corner, diameter)[0] for f in footprints]

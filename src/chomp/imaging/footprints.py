@@ -7,8 +7,11 @@ import numpy as np
 from scipy import ndimage, sparse
 
 from chomp.imaging.frames import enlarge
+from chomp.imaging.shapes import blur
 
 _CORE_LEVEL = 0.3  # of the footprint's peak
+_FRINGE_LEVEL = 0.03  # of the blurred core: about a quarter of a diameter beyond it
+_SIDES = ndimage.generate_binary_structure(2, 1)
 _LEAST_WEIGHT = 0.01  # keeps a dark nucleus in its cell's region
 
 
@@ -26,13 +29,15 @@ class Footprint:
     ) -> "Footprint | None":
         """Keep the bright region of a window's image that lies at ``centre``, and its fringe."""
         distance = distances(window, centre) / diameter
-        smooth = ndimage.gaussian_filter(image, diameter / 12, mode="nearest", truncate=2.5)
+        smooth = blur(image, diameter / 12)
         middle = np.where(distance <= 0.45, smooth, 0)
         if middle.max() <= 0:
             return None
-        labels, _ = ndimage.label(smooth >= _CORE_LEVEL * middle.max())
-        core = ndimage.binary_fill_holes(labels == labels.flat[middle.argmax()])
-        fringe = ndimage.binary_dilation(core, iterations=round(diameter / 4))
+        regions = ndimage.label(smooth >= _CORE_LEVEL * middle.max(), _SIDES)[0]
+        others = np.ones(np.add(image.shape, 2), bool)
+        others[1:-1, 1:-1] = regions != regions.flat[middle.argmax()]
+        core = ndimage.label(others, _SIDES)[0][1:-1, 1:-1] != 1  # with its holes filled
+        fringe = blur(core, diameter / 8) > _FRINGE_LEVEL
         weights = np.maximum(np.where(core, image, smooth), 0) * fringe
         return cls(window, weights / weights.max(), core) if weights.any() else None
 
@@ -52,13 +57,14 @@ class Footprint:
     @cached_property
     def centre(self) -> np.ndarray:
         """The middle of the core, in the field."""
-        return np.argwhere(self.core).mean(axis=0) + self.corner
+        return np.mean(self.core.nonzero(), axis=1) + self.corner
 
-    @cached_property
-    def axes(self) -> np.ndarray:
-        """The shorter and the longer width of the ellipse that has the core's moments."""
+    @property
+    def elongation(self) -> float:
+        """The ratio of the axes of the ellipse that has the core's moments."""
         spread = np.cov(np.argwhere(self.core).T, bias=True) + np.eye(2) / 12
-        return 4 * np.sqrt(np.linalg.eigvalsh(spread))
+        short, long = np.sqrt(np.linalg.eigvalsh(spread))
+        return float(long / short)
 
     @property
     def width(self) -> float:
@@ -79,8 +85,8 @@ def window_at(
 
 def distances(window: tuple[slice, slice], centre: np.ndarray) -> np.ndarray:
     """Return the distance of each pixel of a window from a point of the field."""
-    rows, columns = np.ogrid[window]
-    return np.hypot(rows - centre[0], columns - centre[1])
+    rows, columns = (np.arange(span.start, span.stop) for span in window)
+    return np.hypot(rows[:, None] - centre[0], columns - centre[1])
 
 
 def as_matrix(footprints: list[Footprint], field_shape: tuple[int, ...]) -> sparse.csr_array:

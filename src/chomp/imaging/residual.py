@@ -5,26 +5,29 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from chomp.compiled import map_threads
+from chomp.compiled import kernel, map_threads
 from chomp.imaging.background import Background, splines
 from chomp.imaging.binning import BinnedMovie
-from chomp.imaging.footprints import Footprint, distances, window_at
+from chomp.imaging.footprints import Footprint, window_at
 from chomp.imaging.frames import shrink
-from chomp.imaging.shapes import roundness
 
 _DRIFT_SECONDS = 60.0  # slower changes are bleaching or drift
 _MIN_BINS_PER_SPLINE = 30
+_REACH = 1.1  # of a source from its centre, in diameters
+_N_STEPS = 2
 
 
-@dataclass
+@dataclass(frozen=True)
 class Source:
-    """Something that changes in the movie, be it a cell or not."""
+    """Something that changes in the movie, be it a cell or not.
+
+    ``image`` is the footprint's whole window while the source is lit, nothing cut away.
+    """
 
     footprint: Footprint
     trace: np.ndarray
+    image: np.ndarray
     evidence: float
-    roundness: float = 0.0
-    """The share of the variance of its image that a ring or disc explains."""
 
 
 class Residual:
@@ -73,32 +76,44 @@ class Residual:
 
     def read(self, footprint: Footprint) -> np.ndarray:
         """Return the least-squares trace of a footprint."""
-        weighted = footprint.weights * self.precision[footprint.window]
-        trace = np.einsum("tij,ij->t", self.bins[:, *footprint.window], weighted)
-        return trace / ((weighted * footprint.weights).sum() or np.inf)
+        return self._pixels(footprint.window) @ self._filter(footprint)
+
+    def take_out(self, footprint: Footprint, trace: np.ndarray, evidence: float) -> Source | None:
+        """Fit a source by alternating least squares from a guess, and subtract it."""
+        window = window_at(footprint.centre, _REACH * self.diameter, self.precision.shape)
+        pixels = self._pixels(window)
+        for _ in range(_N_STEPS):
+            # Only the bins in which a cell is lit say where it is.
+            lit = np.maximum(trace - trace.std() / 2, 0)
+            image = (lit @ pixels).reshape(self.precision[window].shape)
+            better = Footprint.outline(image, window, footprint.centre, self.diameter)
+            if better is None:
+                return None
+            footprint, trace = better, pixels @ self._filter(better)
+        _add_outer(self.bins, footprint.corner, -trace, footprint.weights)
+        return Source(footprint, trace, image, evidence)
 
     def put_back(self, source: Source) -> None:
         """Return a source's light to the residual."""
-        footprint = source.footprint
-        self.bins[:, *footprint.window] += source.trace[:, None, None] * footprint.weights
+        _add_outer(self.bins, source.footprint.corner, source.trace, source.footprint.weights)
 
-    def fit(self, source: Source, n_steps: int) -> bool:
-        """Refine a source that is not taken out, and take it out. False if nothing is left."""
-        footprint, trace = source.footprint, source.trace
-        window = window_at(footprint.centre, 1.1 * self.diameter, self.precision.shape)
-        view = self.bins[:, *window]
-        pixels = view.reshape(len(view), -1)
-        for _ in range(n_steps):
-            # Only the bins in which a cell is lit say where it is.
-            lit = np.maximum(trace - np.median(trace) - trace.std() / 2, 0)
-            image = (lit @ pixels).reshape(view.shape[1:])
-            better = Footprint.outline(image, window, footprint.centre, self.diameter)
-            if better is None:
-                return False
-            footprint = better
-            weighted = footprint.weights * self.precision[window]
-            trace = pixels @ weighted.ravel() / ((weighted * footprint.weights).sum() or np.inf)
-        source.footprint, source.trace = footprint, trace
-        source.roundness = roundness(image, distances(window, footprint.centre), self.diameter)
-        view -= trace[:, None, None] * footprint.weights
-        return True
+    def refit(self, source: Source) -> Source | None:
+        """Fit a source again, given all the others."""
+        self.put_back(source)
+        return self.take_out(source.footprint, source.trace, source.evidence)
+
+    def _pixels(self, window: tuple[slice, slice]) -> np.ndarray:
+        return self.bins[:, *window].reshape(len(self.bins), -1)
+
+    def _filter(self, footprint: Footprint) -> np.ndarray:
+        weighted = (footprint.weights * self.precision[footprint.window]).ravel()
+        return weighted / (weighted @ footprint.weights.ravel() or np.inf)
+
+
+@kernel
+def _add_outer(bins: np.ndarray, corner: np.ndarray, trace: np.ndarray, image: np.ndarray) -> None:
+    for t in range(len(trace)):
+        for row in range(image.shape[0]):
+            line = bins[t, corner[0] + row, corner[1] :]
+            for column in range(image.shape[1]):
+                line[column] += trace[t] * image[row, column]

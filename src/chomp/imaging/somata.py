@@ -42,12 +42,13 @@ def active_somata(sources: list[Source], diameter: float) -> list[Soma]:
 
 
 def _is_plausible(source: Source, diameter: float) -> bool:
-    short, long = source.footprint.axes
+    footprint = source.footprint
+    distance = distances(footprint.window, footprint.centre)
     slack = (_ROUNDNESS_IF_WEAK - _ROUNDNESS_IF_STRONG) / max(source.evidence, 1) ** 0.5
     return bool(
-        _WIDTHS[0] <= source.footprint.width / diameter <= _WIDTHS[1]
-        and long <= _MAX_ELONGATION * short
-        and source.roundness >= _ROUNDNESS_IF_STRONG + slack
+        _WIDTHS[0] <= footprint.width / diameter <= _WIDTHS[1]
+        and footprint.elongation <= _MAX_ELONGATION
+        and shapes.roundness(source.image, distance, diameter) >= _ROUNDNESS_IF_STRONG + slack
         and np.mean(source.trace**3) > 0
     )
 

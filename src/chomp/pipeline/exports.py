@@ -1,6 +1,5 @@
 """From the HDF5 file of results to the forms that people and other programs open."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -44,14 +43,10 @@ def _cell_columns(results: CellsFile) -> dict[str, np.ndarray]:
     }
 
 
-def check_replaceable(folder: Path, inputs: Iterable[Path]) -> None:
-    """Refuse a folder where the results would replace an input, or another program's results."""
-    written = {folder.resolve() / n for n in (CELLS_FILE, NWB_FILE, REGIONS_FILE, SUITE2P_FOLDER)}
-    present = [path for path in written if path.exists()]
-    for path in inputs if present else ():
-        if written & {path.resolve(), *path.resolve().parents}:
-            raise ValueError(f"the results would replace the input {path}: choose another --out")
-    if present and not (folder / CELLS_FILE).exists():
-        raise ValueError(
-            f"{min(present)} is not from chomp, and would be replaced: choose another --out"
-        )
+def check_replaceable(folder: Path) -> None:
+    """Refuse a folder where the results would replace another program's."""
+    for name in () if (folder / CELLS_FILE).exists() else (NWB_FILE, REGIONS_FILE, SUITE2P_FOLDER):
+        if (folder / name).exists():
+            raise ValueError(
+                f"{folder / name} is not from chomp, and would be replaced: choose another --out"
+            )
