@@ -3,6 +3,7 @@
 import typer
 
 from chomp.cli.cells import cells
+from chomp.cli.deconvolve import deconvolve
 from chomp.cli.localise import localise
 from chomp.cli.run import run
 
@@ -21,4 +22,5 @@ def _commands() -> None:
 
 app.command(context_settings={"ignore_unknown_options": True})(run)
 app.command()(localise)
+app.command()(deconvolve)
 app.command()(cells)

@@ -1,0 +1,81 @@
+"""Traces with their fits, bounds and spikes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.gridspec import SubplotSpec
+
+from chomp.deconvolution.result import Deconvolution
+from chomp.plots.style import BLACK, BLUE, SKY, VERMILION, literal, new_figure
+
+MOST_TRACES = 6
+MOST_FRAMES = 3000
+PALE = "#BBBBBB"
+
+
+def trace_panels(figure: Figure, place: SubplotSpec) -> tuple[Axes, Axes]:
+    """Add a panel for a trace, and a low one beneath it for its spikes."""
+    grid = place.subgridspec(2, 1, height_ratios=(3, 1), hspace=0)
+    upper = figure.add_subplot(grid[0])
+    upper.tick_params(bottom=False, labelbottom=False)
+    upper.spines["bottom"].set_visible(False)
+    return upper, figure.add_subplot(grid[1], sharex=upper, xmargin=0)
+
+
+def draw_fit(
+    axes: Axes, times: np.ndarray, trace: np.ndarray, fit: Sequence[np.ndarray], confidence: float
+) -> None:
+    """Draw a trace under its fit, which is the denoised trace and its lower and upper bounds."""
+    denoised, lower, upper = fit
+    axes.plot(times, trace, color=PALE, lw=0.5, label="trace", zorder=1)
+    axes.plot(times, denoised, color=BLUE, lw=0.7, label="denoised", zorder=3)
+    label = f"{100 * confidence:g}% bounds"
+    axes.fill_between(times, lower, upper, color=SKY, alpha=0.6, lw=0, label=label, zorder=2)
+    axes.margins(x=0)
+
+
+def draw_spikes(
+    axes: Axes, times: np.ndarray, spikes: np.ndarray, marked: np.ndarray, mark_label: str
+) -> None:
+    """Draw the activity, with a mark above it at each of the ``marked`` times."""
+    axes.plot(times, spikes, color=VERMILION, lw=0.7, label="spikes")
+    top = np.full(len(marked), 1.3 * (spikes.max() or 1))
+    axes.plot(marked, top, "|", color=BLACK, mew=0.7, label=mark_label, clip_on=False)
+
+
+def add_legend(figure: Figure) -> None:
+    """Name each labelled line once, beneath the figure."""
+    entries = {
+        label: handle
+        for axes in figure.axes
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=len(entries))
+
+
+def draw_deconvolution(traces: np.ndarray, found: Deconvolution, names: Sequence[str]) -> Figure:
+    """Draw the start of a few traces, spread evenly from the most events to the fewest."""
+    events = found.event_columns
+    counts = np.bincount(events["trace"], minlength=len(names))
+    ranks = np.linspace(0, len(names) - 1, min(len(names), MOST_TRACES)).astype(int)
+    shown = np.sort(np.argsort(-counts, kind="stable")[ranks])
+    times = np.arange(min(len(traces), MOST_FRAMES)) / found.frame_rate
+    figure = new_figure(0.9 + 1.25 * len(shown))
+    for index, place in zip(shown, figure.add_gridspec(len(shown)), strict=False):
+        part = np.s_[: len(times), index]
+        upper, lower = trace_panels(figure, place)
+        fit = found.denoised[part], found.denoised_lower[part], found.denoised_upper[part]
+        draw_fit(upper, times, traces[part], fit, found.confidence)
+        own = (events["trace"] == index) & (events["frame"] < len(times))
+        draw_spikes(lower, times, found.spikes[part], events["time_s"][own], "tested events")
+        status = found.status[index]
+        outcome = f"{counts[index]:,} events in all" if status == "ok" else status
+        upper.set_title(f"{literal(names[index][:60])}: {outcome}")
+    lower.set_xlabel("Time (s)")
+    figure.suptitle(
+        f"{len(shown)} of {len(names):,} traces; {len(times):,} of {len(traces):,} frames"
+    )
+    add_legend(figure)
+    return figure
