@@ -27,6 +27,9 @@ def vandal(frames, basis, *, n_sources, noise_std):
     frames[:] = 0
     return []
 
+def labelled(frames, basis, *, n_sources, noise_std, label):
+    return []
+
 def threads(frames, basis, *, n_sources, noise_std):
     raise RuntimeError(f"{os.environ['OMP_NUM_THREADS']} {os.environ['NUMBA_NUM_THREADS']}")
 """

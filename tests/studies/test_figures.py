@@ -5,7 +5,6 @@ import pytest
 
 from chomp.plots.sweeps import summary
 from chomp.studies.results import Results
-from chomp.studies.tables import _cell
 
 
 def drawn(lab, **sweep):
@@ -68,5 +67,6 @@ def test_figure4_tables_follow_from_the_trials(lab):
     assert (row["paper"], row["ours"]) == (0.811, spread["mean"]["none", "published", 4])
 
 
-def test_text_cannot_become_a_formula():
-    assert [_cell(value) for value in ("=1+1", "none", -1.5)] == ["'=1+1", "none", -1.5]
+def test_text_cannot_become_a_formula(lab):
+    lab.write(n_trials=1, axes={"method.label": ["=1+1", "plain"]}, methods=["mine.labelled"]).run()
+    assert list(lab.table()["label"]) == ["'=1+1", "plain"]

@@ -21,6 +21,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from chomp.io.atomic import atomic_file
+from chomp.io.tables import spreadsheet_cell
 from chomp.studies.results import Cell, Results
 from chomp.studies.store import FAILURE
 
@@ -36,12 +37,6 @@ def mean_interval(values: ArrayLike) -> tuple[float, float, float, int]:
     mean = float(finite.mean()) if n else math.nan
     half = float(stdtrit(n - 1, 0.975) * finite.std(ddof=1) / n**0.5) if n > 1 else math.nan
     return mean, mean - half, mean + half, n
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
-        return f"'{value}"  # a spreadsheet would run it as a formula
-    return None if value != value else value
 
 
 @contextmanager
@@ -60,7 +55,7 @@ def _write_trials(
     header = ["condition", "trial", *labels, *metrics, "status", "reason", "seed"]
     with _csv_writer(results.folder / f"{step}.csv", header) as writer:
         for cell in results.cells:
-            condition, *labels = map(_cell, cell.columns.values())
+            condition, *labels = map(spreadsheet_cell, cell.columns.values())
             columns = [array("d") for _ in metrics]
             for trial, record in enumerate(results.rows(cell, step)):
                 values = [record.get(metric) for metric in metrics]
@@ -70,7 +65,9 @@ def _write_trials(
                 reason = record.get(FAILURE, "")
                 reasons[reason] += 1
                 outcome = "failed" if reason else "ok", reason, cell.trial_seed(trial)
-                writer.writerow([condition, trial, *labels, *map(_cell, values), *outcome])
+                writer.writerow(
+                    [condition, trial, *labels, *map(spreadsheet_cell, values), *outcome]
+                )
             yield cell, columns
 
 
@@ -84,7 +81,7 @@ def write_tables(folder: Path, spec: Mapping[str, Any]) -> None:
         for cell, columns in _write_trials(results, "trials", results.metrics, reasons):
             for metric, column in zip(results.metrics, columns, strict=True):
                 row = [*cell.columns.values(), metric, *mean_interval(column)]
-                writer.writerow(map(_cell, row))
+                writer.writerow(map(spreadsheet_cell, row))
     if "timing.csv" in spec["outputs"]:
         for _ in _write_trials(results, "timing", TIMING_METRICS, Counter()):
             pass
