@@ -2,16 +2,16 @@
 sweeps:
   figure4:
     task: localise
-    n_trials: 60
+    n_trials: 40
     scene: {margin: [10, 12]}
     axes:
       scene.mixture: [none, realistic, uniform]
     methods:
       - {name: published, order: [1, 2, 4]}
       - {name: chomp, order: [1, 2, 4]}
-      - {name: group_lasso, n_trials: 5}
-      - {name: refit, n_trials: 20}
-      - {name: oracle, n_trials: 5}
+      - {name: group_lasso}
+      - {name: refit}
+      - {name: oracle}
     figures: [figure2, from_equations, as_published, comparison]
 
   recordings:

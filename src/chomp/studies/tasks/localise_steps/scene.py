@@ -1,7 +1,6 @@
 """Simulate a field, and run the methods that read its frames."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
 from typing import Any
@@ -20,13 +19,12 @@ def scene_of(trial: Trial) -> Scene:
 
 
 def rendered(trial: Trial) -> tuple[Scene, np.ndarray]:
-    """Return the scene and a copy of its frames, which the steps of one job render only once."""
+    """Return the scene and its frames, which the steps of one job share and render only once."""
     if trial.seed not in _LAST_RENDERED:
         _LAST_RENDERED.clear()
         scene = scene_of(trial)
         _LAST_RENDERED[trial.seed] = scene, scene.frames()
-    scene, frames = _LAST_RENDERED[trial.seed]
-    return replace(scene, basis=scene.basis.copy()), frames.copy()
+    return _LAST_RENDERED[trial.seed]
 
 
 def keep_truth(trial: Trial) -> Record:
@@ -68,7 +66,9 @@ def picks(found: Any, n_dims: int) -> Record:
 def _call(trial: Trial) -> Callable[[], Any]:
     scene, frames = rendered(trial)
     method = told(trial.settings["method"], len(scene.locations), scene.noise_std)
-    return partial(method, frames, scene.basis)
+    if trial.settings["method"]["function"].startswith("chomp."):
+        return partial(method, frames, scene.basis)
+    return partial(method, frames.copy(), scene.basis.copy())  # a user's may write to them
 
 
 def localise_frames(trial: Trial) -> Record:
