@@ -23,3 +23,45 @@ sweeps:
       scene.simulation.photons: [1, 4]
     methods:
       - {name: chomp, correct_motion: [true, false]}
+
+  compressed_example:
+    task: compressed
+    scene: {n_frames: 25}
+    axes:
+      scene.n_measurements: [15, 30]
+    methods: [fcss, basis_pursuit]
+    figures: [states]
+
+  compressed_measurements:
+    task: compressed
+    scene: {n_frames: 15, n_states: 60, first_sparsity: 6, n_first_measurements: 40}
+    axes:
+      scene.n_measurements: [6, 12, 24]
+      scene.sparsity: [2, 4]
+    figures: [transition]
+
+  compressed_noise:
+    task: compressed
+    scene: {n_frames: 15, n_states: 60, first_sparsity: 6, n_measurements: 30}
+    axes:
+      scene.noise_std: {log: [1e-4, 1e-1, 4]}
+    figures: [noise]
+
+  compressed_calcium:
+    task: compressed
+    scene:
+      calcium: {n_traces: 108, n_projections: 72, n_frames: 60}
+    figures: [reconstruction]
+
+  deconvolution:
+    task: deconvolve
+    n_trials: 3
+    n_timed_trials: 0
+    methods: [fcss, nonnegative, template_matching, inverse_filtering]
+    figures: [methods]
+
+  chain:
+    task: chain
+    n_trials: 2
+    scene: {n_frames: 1000}
+    figures: [chain]

@@ -27,7 +27,7 @@ def new_planes(n_frames: int) -> np.ndarray:
 def fill_lanes(planes: np.ndarray, traces: np.ndarray, sources: np.ndarray, lead_in: int) -> None:
     """Copy ``(trace - level) / unit`` into each lane, after ``lead_in`` unseen frames.
 
-    Each lane's row of ``sources`` is its row of ``traces``, its first frame, its level and its unit.
+    Each lane's row of ``sources`` is its row of ``traces``, first frame, level and unit.
     """
     for lane in range(LANES):
         row, first = int(sources[lane, 0]), int(sources[lane, 1])

@@ -44,9 +44,10 @@ class Response(NamedTuple):
 
     def convolve(self, innovations: np.ndarray) -> np.ndarray:
         """Apply one kernel, scaled to peak at 1, along the first axis."""
-        from scipy.signal import lfilter  # slow to import, and the solver does not need it
+        from scipy.linalg import solve_banded  # slow to import, and the solver does not need it
 
-        return lfilter([1 / self.peak], np.poly([self.decay, self.rise]), innovations, axis=0)
+        bands = np.outer(np.poly([self.decay, self.rise]), np.full(len(innovations), self.peak))
+        return solve_banded((2, 0), bands, innovations)
 
 
 def pole(time_s: Any, frame_rate: float) -> Any:

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.gridspec import SubplotSpec
+from matplotlib.figure import Figure, FigureBase
 
 from chomp.deconvolution.result import Deconvolution
 from chomp.plots.style import BLACK, BLUE, SKY, VERMILION, literal, new_figure
@@ -15,13 +14,16 @@ MOST_FRAMES = 3000
 PALE = "#BBBBBB"
 
 
-def trace_panels(figure: Figure, place: SubplotSpec) -> tuple[Axes, Axes]:
-    """Add a panel for a trace, and a low one beneath it for its spikes."""
-    grid = place.subgridspec(2, 1, height_ratios=(3, 1), hspace=0)
-    upper = figure.add_subplot(grid[0])
-    upper.tick_params(bottom=False, labelbottom=False)
-    upper.spines["bottom"].set_visible(False)
-    return upper, figure.add_subplot(grid[1], sharex=upper, xmargin=0)
+def trace_panels(figure: FigureBase, n_traces: int) -> list[tuple[Axes, Axes]]:
+    """Add a panel for each trace, with a low one beneath it for its spikes."""
+    panels = figure.subplots(2 * n_traces, sharex=True, height_ratios=(3, 1) * n_traces)
+    for axes in panels[:-1]:
+        axes.tick_params(bottom=False)
+        axes.spines["bottom"].set_visible(False)
+    for axes in panels[1::2]:
+        axes.locator_params("y", nbins=1)
+    panels[-1].set_xlabel("Time (s)")
+    return list(zip(panels[::2], panels[1::2], strict=True))
 
 
 def draw_fit(
@@ -45,14 +47,14 @@ def draw_spikes(
     axes.plot(marked, top, "|", color=BLACK, mew=0.7, label=mark_label, clip_on=False)
 
 
-def add_legend(figure: Figure) -> None:
+def add_legend(figure: Figure, most_columns: int = 7) -> None:
     """Name each labelled line once, beneath the figure."""
     entries = {
         label: handle
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=len(entries))
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=most_columns)
 
 
 def draw_deconvolution(traces: np.ndarray, found: Deconvolution, names: Sequence[str]) -> Figure:
@@ -63,9 +65,8 @@ def draw_deconvolution(traces: np.ndarray, found: Deconvolution, names: Sequence
     shown = np.sort(np.argsort(-counts, kind="stable")[ranks])
     times = np.arange(min(len(traces), MOST_FRAMES)) / found.frame_rate
     figure = new_figure(0.9 + 1.25 * len(shown))
-    for index, place in zip(shown, figure.add_gridspec(len(shown)), strict=False):
+    for index, (upper, lower) in zip(shown, trace_panels(figure, len(shown)), strict=True):
         part = np.s_[: len(times), index]
-        upper, lower = trace_panels(figure, place)
         fit = found.denoised[part], found.denoised_lower[part], found.denoised_upper[part]
         draw_fit(upper, times, traces[part], fit, found.confidence)
         own = (events["trace"] == index) & (events["frame"] < len(times))
@@ -73,7 +74,6 @@ def draw_deconvolution(traces: np.ndarray, found: Deconvolution, names: Sequence
         status = found.status[index]
         outcome = f"{counts[index]:,} events in all" if status == "ok" else status
         upper.set_title(f"{literal(names[index][:60])}: {outcome}")
-    lower.set_xlabel("Time (s)")
     figure.suptitle(
         f"{len(shown)} of {len(names):,} traces; {len(times):,} of {len(traces):,} frames"
     )

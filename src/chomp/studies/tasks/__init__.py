@@ -8,6 +8,9 @@ if TYPE_CHECKING:  # jobs import this package, and need no pydantic
 
 TASKS = {
     "localise": "chomp.studies.tasks.localise:TASK",
+    "deconvolve": "chomp.studies.tasks.deconvolve:TASK",
+    "compressed": "chomp.studies.tasks.compressed:TASK",
+    "chain": "chomp.studies.tasks.chain:TASK",
     "recording": "chomp.studies.tasks.recording:TASK",
 }
 

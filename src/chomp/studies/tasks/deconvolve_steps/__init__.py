@@ -1,0 +1,1 @@
+"""The steps of the tasks ``deconvolve``, ``compressed`` and ``chain``."""
