@@ -12,6 +12,7 @@ sweeps:
       - {name: group_lasso}
       - {name: refit}
       - {name: oracle}
+      - {name: "example_method:strongest", n_trials: 10}
     figures: [figure2, from_equations, as_published, comparison]
 
   recordings:

@@ -69,7 +69,8 @@ def test_only_what_is_new_is_computed(lab):
     assert len(lab.table()) == 8
 
 
-def test_refit_gives_the_same_rows_alone_as_in_the_job_of_the_cumulants(lab):
+def test_refit_gives_the_same_rows_alone_as_in_the_job_of_the_cumulants(lab, monkeypatch):
+    monkeypatch.setattr("chomp.studies.batches.BATCH_SECONDS", 0.002)
     assert "refit" not in lab.write(methods=["chomp", "refit"]).run()
     expected = lab.tables()
     shutil.rmtree(lab.results)

@@ -10,8 +10,8 @@ use rule simulate as localise with:
         stage="localise",
 
 
-# The remaining methods read the frames. Where refit and the cumulants lack the same trials, one
-# `cumulants` job does both, to render each field once.
+# The remaining methods read the frames. Where refit and the cumulants lack the same many trials,
+# `cumulants` jobs do both, to render each field once.
 use rule simulate as refit with:
     wildcard_constraints:
         stage="refit",

@@ -139,12 +139,18 @@ class Batcher:
         depth: dict[str, int] = {}
         for key, node in self._nodes.items():
             depth[key] = 1 + max((depth[need] for need in node.needs.values()), default=0)
+        guest_seconds = sum(
+            node.step.cost.seconds * (stop - start)
+            for key, node in self._nodes.items()
+            for start, stop in (missing[key] if node.step.joins else ())
+        )
+        is_worth_joining = guest_seconds > BATCH_SECONDS  # else a job beside it ends sooner
         keys_of: dict[tuple[Any, ...], list[str]] = defaultdict(list)
         for key, node in sorted(self._nodes.items(), key=lambda item: bool(item[1].step.joins)):
             for span in missing[key]:
                 host = (depth[key], node.step.joins, ""), node.seed, span
                 own = (depth[key], node.step.rule, node.step.group), node.seed, span
-                keys_of[host if host in keys_of else own].append(key)
+                keys_of[host if is_worth_joining and host in keys_of else own].append(key)
         bundles = defaultdict(list)
         for (group, _, (start, stop)), keys in keys_of.items():
             bundles[group].append((keys, start, stop))

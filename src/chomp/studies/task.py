@@ -97,7 +97,7 @@ class Step:
     group : str
         Steps of one rule share a job only if their groups agree.
     joins : str, optional
-        Another rule, whose job runs this step too where both lack the same trials. A job takes
+        Another rule, whose jobs run this step too where both lack the same many trials. A job takes
         its steps in turn for each trial, so they can share data that is costly to make.
     threads : int
         The most that it can use.

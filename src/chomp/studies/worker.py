@@ -3,10 +3,13 @@
 import errno
 import json
 import os
+import resource
 import shutil
 import sys
+import time
 import traceback
 import zipfile
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import groupby
@@ -25,6 +28,7 @@ MACHINE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EIO, errno.EST
 
 _resolve = cache(resolve_name)
 _log_once = cache(print)
+_cpu_seconds: dict[str, float] = defaultdict(float)  # within each step's function
 
 
 def run_job(spec_path: Path, output: Path) -> None:
@@ -91,7 +95,7 @@ def _attempt(function: str, trial: Trial) -> Record:
     for record in trial.inputs.values():
         if FAILURE in record:
             return record
-    run = _resolve(function)
+    run, start = _resolve(function), time.process_time()
     try:
         return run(trial)
     except Exception as error:
@@ -100,7 +104,22 @@ def _attempt(function: str, trial: Trial) -> Record:
         _log_once(traceback.format_exc())
         shutil.rmtree(trial.folder, ignore_errors=True)
         return {FAILURE: " ".join(f"{type(error).__name__}: {error}".split())}
+    finally:
+        _cpu_seconds[function] += time.process_time() - start
+
+
+def _usage() -> str:
+    """Say what this process has used, as the last line of its log."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return json.dumps(
+        {
+            "cpu_seconds": round(time.process_time(), 2),
+            "cpu_seconds_in_steps": {name: round(used, 2) for name, used in _cpu_seconds.items()},
+            "peak_memory_mb": round(peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)),
+        }
+    )
 
 
 if __name__ == "__main__":
     run_job(*map(Path, sys.argv[1:]))
+    print(_usage())
