@@ -109,6 +109,13 @@ def test_each_rule_depends_on_its_own_modules_alone(lab):
     assert "cumulants" in rules_using("chomp.localisation._sum_kernels")
 
 
+def test_no_trial_of_the_quick_study_depends_on_a_plot(lab, checkout):
+    lab.file = checkout / "config/quick.yaml"
+    specs = [spec for specs in lab.plan().specs.values() for spec in specs.values()]
+    drawing = {s["rule"] for s in specs if any(m.startswith("chomp.plots") for m in s["code"])}
+    assert drawing == {"figures"}
+
+
 def test_a_job_refuses_code_that_changed_after_planning(lab):
     run = lab.write(methods=[MINE]).plan()
     run.start()

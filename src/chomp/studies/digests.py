@@ -67,6 +67,7 @@ class Sources:
         self.folder = folder
         self.file = cache(file_digest)
         self.code = cache(self._code)
+        self._source = cache(source_file)
         self._imports = cache(self._find_imports)
 
     def _code(self, *functions: str) -> Mapping[str, str]:
@@ -80,7 +81,7 @@ class Sources:
             is_local = (self.folder / top).is_dir() or (self.folder / f"{top}.py").is_file()
             if module in found or not (top in packages or is_local):
                 continue
-            if path := source_file(module, self.folder):
+            if path := self._source(module, self.folder):
                 found[module] = self.file(path)
                 waiting += self._imports(module, path)
         return found
