@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
-from imaging_common import parser, saved, suite2p_command
+from imaging_common import SAME_STAGES, parser, saved, suite2p_command
 
 import chomp
 from chomp.imaging.scores import score_cells
@@ -17,17 +17,17 @@ from chomp.io.regions import read_centres
 from chomp.simulation.movies import simulate_movie
 
 # The motion is rigid and the decay time known, so suite2p is told both.
-INFORMED = {"tau": 0.65, "registration": {"nonrigid": False}, "run": {"do_regmetrics": False}}
+INFORMED = SAME_STAGES | {"tau": 0.65}
 DETECTORS = {
     f"sparsery-scale{scale}-threshold{threshold}": {
         "threshold_scaling": threshold,
         "sparsery_settings": {"spatial_scale": scale},
     }
-    for scale in (1, 2)
-    for threshold in (0.5, 1, 2)
+    for scale, thresholds in {1: (0.5, 0.6, 0.7, 1, 2), 2: (0.25, 0.3, 0.35, 0.5, 1, 2)}.items()
+    for threshold in thresholds
 } | {
     f"sourcery-threshold{threshold}": {"algorithm": "sourcery", "threshold_scaling": threshold}
-    for threshold in (0.5, 1, 2)
+    for threshold in (0.5, 0.6, 0.7, 1, 2, 3)
 }
 VARIATIONS = [
     {"max_shift": 5},

@@ -9,6 +9,9 @@ import tifffile
 from chomp.chunks import iter_chunks
 from chomp.simulation.movies import SimulatedMovie
 
+# By default suite2p also corrects non-rigid motion and rates its registration; chomp does neither.
+SAME_STAGES = {"registration": {"nonrigid": False}, "run": {"do_regmetrics": False}}
+
 
 def parser(description: str) -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=description)

@@ -87,8 +87,8 @@ class ActivitySearch:
     def evidence_at(self, footprint: Footprint) -> float:
         """Score the activity under a footprint, with that of any source at its centre."""
         residual = self._residual
-        precision = (footprint.weights**2 * residual.precision[footprint.window]).sum()
-        trace = residual.read(footprint) * np.sqrt(precision / self._unit) / self.pool
+        noise_std = residual.noise_std(footprint) * np.sqrt(self._unit) * self.pool
+        trace = residual.read(footprint) / noise_std
         excess = np.maximum([0, np.mean(trace**2) - 1, np.mean(trace**3)], 0)
         own = np.hypot(*(self._centres() - footprint.centre).T) < residual.diameter / 4
         strengths = [self.sources[index].evidence for index in np.flatnonzero(own)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from chomp.imaging.frames import MendedMovie, add_aligned, coverage, shrink
 
-_BIN_SECONDS = 0.6  # about the decay time of the common indicators
+_BIN_SECONDS = 0.4  # about the decay time of the faster indicators
 _MAX_SAMPLES = 2**27
 _MIN_BINS = 64
 

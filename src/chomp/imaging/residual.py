@@ -8,7 +8,7 @@ from scipy import ndimage
 from chomp.compiled import kernel, map_threads
 from chomp.imaging.background import Background, splines
 from chomp.imaging.binning import BinnedMovie
-from chomp.imaging.footprints import Footprint, window_at
+from chomp.imaging.footprints import Footprint, distances, window_at
 from chomp.imaging.frames import shrink
 
 _DRIFT_SECONDS = 60.0  # slower changes are bleaching or drift
@@ -78,6 +78,12 @@ class Residual:
         """Return the least-squares trace of a footprint."""
         return self._pixels(footprint.window) @ self._filter(footprint)
 
+    def noise_std(self, footprint: Footprint) -> float:
+        """Return the noise in what `read` gives, were the pixels independent."""
+        precision = self.precision[footprint.window].ravel()
+        variances = self._filter(footprint) ** 2 / np.where(precision > 0, precision, np.inf)
+        return float(np.sqrt(variances.sum())) or np.inf
+
     def take_out(self, footprint: Footprint, trace: np.ndarray, evidence: float) -> Source | None:
         """Fit a source by alternating least squares from a guess, and subtract it."""
         window = window_at(footprint.centre, _REACH * self.diameter, self.precision.shape)
@@ -106,8 +112,15 @@ class Residual:
         return self.bins[:, *window].reshape(len(self.bins), -1)
 
     def _filter(self, footprint: Footprint) -> np.ndarray:
-        weighted = (footprint.weights * self.precision[footprint.window]).ravel()
-        return weighted / (weighted @ footprint.weights.ravel() or np.inf)
+        """Fit the footprint beside a local level, so that no fit drifts to a patch of neuropil."""
+        near = distances(footprint.window, footprint.centre) < self.diameter
+        precision, weights = (
+            (self.precision[footprint.window] * near).ravel(),
+            footprint.weights.ravel(),
+        )
+        contrast = weights - precision @ weights / (precision.sum() or 1)
+        weighted = precision * contrast
+        return weighted / (weighted @ contrast or np.inf)
 
 
 @kernel

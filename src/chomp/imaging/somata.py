@@ -11,9 +11,11 @@ from chomp.imaging.footprints import Footprint, as_matrix, distances, window_at
 from chomp.imaging.residual import Source
 
 _WIDTHS = (0.55, 1.6)  # the range for a cell body, in diameters
-_MIN_WIDTH = 0.75  # as a share of the typical active cell's
 _MAX_ELONGATION = 2.2
-_ROUNDNESS_IF_STRONG, _ROUNDNESS_IF_WEAK = 0.62, 0.82
+_MIN_WIDTH = (0.85, 0.65)  # as a share of the typical cell's, for a weak and a strong source
+_MIN_ROUNDNESS = (0.8, 0.52)
+_SLOW = 0.3  # a trace's correlation from one bin to the next
+_MIN_SKEWNESS = 3.0  # in standard errors
 _MIN_SPACING = 0.6  # from a known cell to one that shows only in the mean, in diameters
 
 
@@ -37,20 +39,35 @@ def active_somata(sources: list[Source], diameter: float) -> list[Soma]:
     return [
         Soma(source.footprint, source.evidence)
         for source, width in zip(plausible, widths, strict=True)
-        if width >= _MIN_WIDTH * typical
+        if width >= _limit(_MIN_WIDTH, source) * typical
     ]
 
 
 def _is_plausible(source: Source, diameter: float) -> bool:
     footprint = source.footprint
     distance = distances(footprint.window, footprint.centre)
-    slack = (_ROUNDNESS_IF_WEAK - _ROUNDNESS_IF_STRONG) / max(source.evidence, 1) ** 0.5
     return bool(
         _WIDTHS[0] <= footprint.width / diameter <= _WIDTHS[1]
         and footprint.elongation <= _MAX_ELONGATION
-        and shapes.roundness(source.image, distance, diameter) >= _ROUNDNESS_IF_STRONG + slack
-        and np.mean(source.trace**3) > 0
+        and shapes.roundness(source.image, distance, diameter) >= _limit(_MIN_ROUNDNESS, source)
+        and _has_transients(source.trace)
     )
+
+
+def _limit(limits: tuple[float, float], source: Source) -> float:
+    """Ask more of the shape of a source that has less evidence."""
+    if_weak, if_strong = limits
+    return if_strong + (if_weak - if_strong) / max(source.evidence, 1) ** 0.5
+
+
+def _has_transients(trace: np.ndarray) -> bool:
+    """Tell calcium, which rises in steps, from blood vessels and drift, which wander."""
+    persistence = trace[1:] @ trace[:-1] / (trace @ trace or np.inf)
+    if persistence < _SLOW:  # long bins hold too many spikes to show their steps
+        return bool(np.mean(trace**3) > 0)
+    steps = (trace[1:] - persistence * trace[:-1]).astype(float)
+    steps = (steps - steps.mean()) / steps.std()
+    return bool(np.mean(steps**3) > _MIN_SKEWNESS * np.sqrt(6 / len(steps)))
 
 
 def new_somata(
