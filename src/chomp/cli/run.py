@@ -19,9 +19,9 @@ def run(
         list[str] | None,
         typer.Argument(
             metavar="[STUDY.yaml] [SNAKEMAKE OPTIONS]",
-            help="A study file, or a shipped study: quick (the default), paper or beyond. "
-            "Other options go to Snakemake, such as --dry-run, --cores 4, --directory SCRATCH "
-            "or --report report.html.",
+            help="A study file, or a shipped study: quick (the default), paper, beyond or "
+            "recordings. Other options go to Snakemake, such as --dry-run, --cores 4, "
+            "--directory SCRATCH or --report report.html.",
             show_default=False,
         ),
     ] = None,

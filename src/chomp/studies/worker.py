@@ -98,7 +98,7 @@ def _attempt(function: str, trial: Trial) -> Record:
     run, start = _resolve(function), time.process_time()
     try:
         return run(trial)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if isinstance(error, MemoryError) or getattr(error, "errno", 0) in MACHINE_FAULTS:
             raise
         _log_once(traceback.format_exc())
