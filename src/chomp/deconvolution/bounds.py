@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from chomp.compiled import kernel
+from chomp.compiled import lean_kernel
 from chomp.deconvolution.lanes import LANES, load, splat, store
 from chomp.deconvolution.planes import (
     FIT,
@@ -18,7 +18,7 @@ from chomp.deconvolution.planes import (
 )
 
 
-@kernel
+@lean_kernel
 def gaussian_bounds(planes: np.ndarray, width: float, power: float, decay: float) -> None:
     """Write LOWER and UPPER at ``width`` standard deviations, given the events' times.
 
@@ -32,7 +32,7 @@ def gaussian_bounds(planes: np.ndarray, width: float, power: float, decay: float
         store(planes, (UPPER, t), load(planes, (FIT, t)) + margin)
 
 
-@kernel
+@lean_kernel
 def unfold(planes: np.ndarray, shares: np.ndarray, bounds: np.ndarray, events: np.ndarray) -> int:
     """Join the lanes' bounds, list their events as frame, amplitude and information, and count."""
     count = 0

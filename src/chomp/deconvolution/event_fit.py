@@ -17,7 +17,7 @@ from chomp.deconvolution.planes import SEEN
 from chomp.deconvolution.response import Response
 from chomp.deconvolution.result import half_width
 
-DRIFT_LIMIT = 0.001
+_DRIFT_LIMIT = 0.001
 _SEED_ITERATIONS = 3
 _ROUNDS = 3
 _FIT_THRESHOLD = 3.0  # the z-score that keeps an event in the fit
@@ -74,6 +74,11 @@ class EventFit:
                 smoother.set_response(self._step_poles(test_rise=rounds_left == 0))
         self._revise_events()
 
+    @property
+    def event_energy(self) -> float:
+        """The typical squared norm of an event's response, in noise variances."""
+        return (self._energy / self.noise_variance + _FIT_THRESHOLD**2) / (self._n_events + 1)
+
     def _refit(self) -> None:
         misfit = self._smoother.smooth()
         if self._unknowns.noise:
@@ -94,7 +99,7 @@ class EventFit:
             drift = smoother.drift * _clip((roughness / self.noise_variance) ** 3, 0.05, 10)
             # A baseline that could move faster than this would take over the events.
             typical = (self._energy + 25) / (self._n_events + 1)
-            most = max(DRIFT_LIMIT * typical * (1 - decay**2) ** 2, self._first_drift)
+            most = max(_DRIFT_LIMIT * typical * (1 - decay**2) ** 2, self._first_drift)
             smoother.set_drift(_clip(drift, 1e-10, most))
 
     def _step_poles(self, *, test_rise: bool) -> Response:

@@ -1,5 +1,6 @@
 """Rough estimates of a folded trace's parameters, from which the fit starts."""
 
+import functools
 import math
 import statistics
 from itertools import pairwise
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chomp.compiled import kernel
+from chomp.compiled import lean_kernel
 from chomp.deconvolution.lanes import load, splat, store, total
 from chomp.deconvolution.planes import SCORE, SEEN, TRACE
 from chomp.deconvolution.response import Response, pole
@@ -27,7 +28,7 @@ class Survey(NamedTuple):
     """Of consecutive blocks of frames."""
 
 
-@kernel
+@lean_kernel
 def noise_level(planes: np.ndarray) -> float:
     """Return the noise's standard deviation, from the clipped steps between the frames seen."""
     last = started = count = squares = splat(0.0)
@@ -45,6 +46,12 @@ def noise_level(planes: np.ndarray) -> float:
     return math.sqrt(variance / 2)
 
 
+@functools.lru_cache(maxsize=16)
+def guesser_for(n_frames: int, frame_rate: float) -> "Guesser":
+    """Return a shared guesser: making one takes as long as deconvolving a short trace."""
+    return Guesser(n_frames, frame_rate)
+
+
 class Guesser:
     """Guesses the response and the drift of traces of one length and frame rate."""
 
@@ -52,6 +59,7 @@ class Guesser:
         self.memory = int(max(min(max(2 * frame_rate, 30), n_frames / 8), 3))
         """The longest lag looked at, in frames."""
         self._block = 3 * self.memory
+        self._block_starts = np.arange(0, n_frames, self._block)
         self._lags = np.unique(np.rint(self.memory ** np.linspace(0, 1, 14)).astype(np.int64))
         decay_frames = np.repeat((2 * self.memory) ** np.linspace(0, 1, 24), 7)
         rise_frames = decay_frames * np.tile([0, 0.01, 0.02, 0.04, 0.08, 0.15, 0.3], 24)
@@ -68,23 +76,30 @@ class Guesser:
         rise_frames = np.maximum(rise_frames - 1, rise_frames / 2)
         self._grid = Response.from_times(1, decay_frames, np.minimum(rise_frames, decay_frames / 3))
 
-    def response(self, planes: np.ndarray) -> Response:
+    def response(self, planes: np.ndarray) -> tuple[Response, float]:
         """Fit noise plus an AR(2) process to the autocovariance, over a grid of poles.
 
         The autocovariance is seen through second differences at several lags. They ignore the
-        baseline's level and slope, and the noise adds the same to each.
+        baseline's level and slope, and the noise adds the same to each. Return the response and the
+        variance of the process.
         """
         power = np.empty(len(self._lags))
         _second_difference_power(planes, self._lags, power)
-        weights = (power > 0) / (np.maximum(power, 1e-12) ** 2 * self._lags)
-        shapes = self._shapes - (self._shapes @ weights)[:, None] / (weights.sum() + 1e-300)
-        best = np.argmax(shapes @ (weights * power) / np.sqrt(shapes**2 @ weights + 1e-300))
-        return Response(float(self._grid.decay[best]), float(self._grid.rise[best]))
+        best, variance = _best_shape(self._shapes, self._lags, power)
+        return Response(float(self._grid.decay[best]), float(self._grid.rise[best])), variance
 
     def survey(self, trace: np.ndarray) -> Survey:
         """Summarise the finite values of a trace."""
-        minima = np.empty(math.ceil(len(trace) / self._block))
-        return Survey(*_survey(trace, self._block, minima), minima.tolist())
+        finite = np.isfinite(trace)
+        seen = trace
+        if not finite.all():
+            seen, trace = trace[finite], np.where(finite, trace, np.inf)
+        if not len(seen):
+            return Survey(0, math.nan, math.nan, [])
+        minima = np.minimum.reduceat(trace, self._block_starts).tolist()
+        lowest, highest = min(minima), float(seen.max())
+        mean = min(max(float(seen.sum()) / len(seen), lowest), highest)
+        return Survey(len(seen), mean, highest - lowest, minima)
 
     def drift(self, survey: Survey, unit: float) -> float:
         """Return a variance for the baseline's steps that lets it follow the trace's minima.
@@ -98,20 +113,26 @@ class Guesser:
         return min(slope_squared * self._block, slope_squared ** (2 / 3))
 
 
-@kernel
-def _survey(trace: np.ndarray, block: int, minima: np.ndarray) -> tuple[int, float, float]:
-    count, summed, lowest, highest = 0, 0.0, np.inf, -np.inf
-    for i in range(len(minima)):
-        low = np.inf
-        for t in range(i * block, min((i + 1) * block, len(trace))):
-            if abs(trace[t]) < np.inf:
-                count, summed = count + 1, summed + trace[t]
-                low, highest = min(low, trace[t]), max(highest, trace[t])
-        minima[i], lowest = low, min(lowest, low)
-    return count, min(max(summed / count, lowest), highest), highest - lowest
+@lean_kernel
+def _best_shape(shapes: np.ndarray, lags: np.ndarray, power: np.ndarray) -> tuple[int, float]:
+    """Regress the power on each shape; return the one that fits best, and half its slope."""
+    best, best_score, slope = 0, 0.0, 0.0
+    for i in range(len(shapes)):
+        n = x = y = xx = xy = 1e-300
+        for j in range(len(lags)):
+            weight = 1 / (power[j] * power[j] * lags[j]) if power[j] > 1e-12 else 0.0
+            n, x, y = n + weight, x + weight * shapes[i, j], y + weight * power[j]
+            xx, xy = (
+                xx + weight * shapes[i, j] * shapes[i, j],
+                xy + weight * shapes[i, j] * power[j],
+            )
+        xx, xy = xx - x * x / n, xy - x * y / n
+        if xx > 0 and (i == 0 or xy / math.sqrt(xx) > best_score):
+            best, best_score, slope = i, xy / math.sqrt(xx), xy / xx
+    return best, max(slope / 2, 0.0)
 
 
-@kernel
+@lean_kernel
 def _second_difference_power(planes: np.ndarray, lags: np.ndarray, power: np.ndarray) -> None:
     for i in range(len(lags)):
         squares = count = splat(0.0)

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from chomp.compiled import kernel
+from chomp.compiled import lean_kernel
 from chomp.deconvolution.lanes import LANES, load, splat, store, total
 from chomp.deconvolution.planes import MEAN, SCORE, VARIANCE
 
@@ -80,7 +80,7 @@ def solve(
     return Progress(n_iterations, gaps)
 
 
-@kernel
+@lean_kernel
 def _start(planes: np.ndarray, pairs: np.ndarray, control: np.ndarray) -> None:
     one, size, n_parts = splat(1.0), load(control, _EPSILON), len(pairs) // 2
     for t in range(planes.shape[1]):
@@ -94,7 +94,7 @@ def _start(planes: np.ndarray, pairs: np.ndarray, control: np.ndarray) -> None:
     store(control, _GAP, one * 1e300)
 
 
-@kernel
+@lean_kernel
 def _step(
     planes: np.ndarray,
     pairs: np.ndarray,
@@ -138,7 +138,7 @@ def _step(
     store(control, _RELATIVE_GAP, gap / (load(misfit, 0) + penalty * size))
 
 
-@kernel
+@lean_kernel
 def _finish(planes: np.ndarray, pairs: np.ndarray) -> None:
     """Write the innovations, with zeros where the slack has won."""
     for t in range(planes.shape[1]):

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from chomp.compiled import kernel
+from chomp.compiled import lean_kernel, subroutine
 from chomp.deconvolution import planes as at
 from chomp.deconvolution.lanes import LANES, load, splat, store, total
 from chomp.deconvolution.response import Response
@@ -71,7 +71,7 @@ class TraceSmoother:
         _integrate(self.planes, self._model)
 
 
-@kernel
+@lean_kernel
 def _filter(planes: np.ndarray, model: np.ndarray) -> None:
     decay, rise, scale, drift = load(model, 0), load(model, 1), load(model, 2), load(model, 3)
     c = s = b = cc = cs = cb = ss = sb = cy = sy = by = precision = surprise = splat(0.0)
@@ -98,14 +98,14 @@ def _filter(planes: np.ndarray, model: np.ndarray) -> None:
         store(planes, (at.SURPRISE, t), surprise)
 
 
-@kernel
+@subroutine
 def _recall(planes: np.ndarray, t: int) -> tuple:
     """Return what the filter stored for frame t."""
     cy, sy, by = load(planes, (at.CY, t)), load(planes, (at.SY, t)), load(planes, (at.BY, t))
     return cy, sy, by, load(planes, (at.PRECISION, t)), load(planes, (at.SURPRISE, t))
 
 
-@kernel
+@lean_kernel
 def _score(planes: np.ndarray, model: np.ndarray, misfit: np.ndarray) -> float:
     """Carry backwards the residuals' pull on c, s and b; return the sum of b's squares."""
     decay, rise, scale, drift = load(model, 0), load(model, 1), load(model, 2), load(model, 3)
@@ -124,7 +124,7 @@ def _score(planes: np.ndarray, model: np.ndarray, misfit: np.ndarray) -> float:
     return total(roughness)
 
 
-@kernel
+@lean_kernel
 def _inform(planes: np.ndarray, model: np.ndarray) -> float:
     """Carry backwards the covariances of those pulls; return the sum of b's variances."""
     decay, rise, scale = load(model, 0), load(model, 1), load(model, 2)
@@ -149,7 +149,7 @@ def _inform(planes: np.ndarray, model: np.ndarray) -> float:
     return total(roughness)
 
 
-@kernel
+@lean_kernel
 def _sense_poles(planes: np.ndarray, model: np.ndarray) -> tuple[float, ...]:
     """Filter the derivatives of the fit by the decay (d) and the rise (r) as if they were data."""
     decay, rise, scale = load(model, 0), load(model, 1), load(model, 2)
@@ -169,7 +169,7 @@ def _sense_poles(planes: np.ndarray, model: np.ndarray) -> tuple[float, ...]:
     return total(dy), total(ry), total(dd), total(dr), total(rr)
 
 
-@kernel
+@lean_kernel
 def _integrate(planes: np.ndarray, model: np.ndarray) -> None:
     decay, rise, scale, drift = load(model, 0), load(model, 1), load(model, 2), load(model, 3)
     c = s = splat(0.0)

@@ -15,6 +15,8 @@ def date_at_onset(innovations: np.ndarray, shift: float, smoothing: float) -> np
 
     The total is kept. The first innovation, which is calcium from before the recording, stays.
     """
+    if shift == smoothing == 0:
+        return innovations
     radius, whole = math.ceil(3 * smoothing), math.floor(shift)
     gaussian = np.exp(-0.5 * (np.arange(-radius, radius + 1) / max(smoothing, 1e-9)) ** 2)
     taps = np.convolve(gaussian / gaussian.sum(), [shift - whole, 1 - (shift - whole)])

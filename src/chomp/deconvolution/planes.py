@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chomp.compiled import kernel
+from chomp.compiled import lean_kernel
 from chomp.deconvolution.lanes import LANES
 
 # The innovations' Gaussian prior, and minus the misfit's gradient by them.
@@ -23,7 +23,7 @@ def new_planes(n_frames: int) -> np.ndarray:
     return np.empty((FIT_VARIANCE + 1, n_frames, LANES))
 
 
-@kernel
+@lean_kernel
 def fill_lanes(planes: np.ndarray, traces: np.ndarray, sources: np.ndarray, lead_in: int) -> None:
     """Copy ``(trace - level) / unit`` into each lane, after ``lead_in`` unseen frames.
 

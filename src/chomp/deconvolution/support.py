@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from chomp.compiled import kernel
+from chomp.compiled import lean_kernel, subroutine
 from chomp.deconvolution.folding import LEAD_IN
 from chomp.deconvolution.lanes import LANES, load, splat, store
 from chomp.deconvolution.planes import INFORMATION, LOWER, MEAN, SCORE, UPPER, VARIANCE
@@ -33,7 +33,7 @@ def passes(
     return (np.abs(amplitudes) if signed else amplitudes) > threshold * errors
 
 
-@kernel
+@lean_kernel
 def seed(planes: np.ndarray) -> None:
     """Turn each sizeable peak of the ℓ1 solution in MEAN into an event."""
     before, n = splat(0.0), planes.shape[1]
@@ -46,7 +46,7 @@ def seed(planes: np.ndarray) -> None:
         before = here
 
 
-@kernel
+@subroutine
 def _weigh_times(
     planes: np.ndarray, t: int, lane: int, signed: bool, evidence: np.ndarray
 ) -> tuple[int, int]:
@@ -74,7 +74,18 @@ def _weigh_times(
     return first, last
 
 
-@kernel
+@subroutine
+def _next_candidate(planes: np.ndarray, start: int, lane: int, limit: float, signed: bool) -> int:
+    """Return the next frame that holds an event or would gain by one, or else the length."""
+    for t in range(np.uintp(start), np.uintp(planes.shape[1])):  # unsigned indices are quicker
+        score, information = planes[SCORE, t, lane], planes[INFORMATION, t, lane] + 1 / FREE
+        evidence = score * (score if signed else abs(score))
+        if (evidence > limit * information) | (planes[VARIANCE, t, lane] > 1):
+            return np.intp(t)  # type: ignore[return-value]
+    return planes.shape[1]
+
+
+@lean_kernel
 def revise(
     planes: np.ndarray, limit: float, reach: int, signed: bool, evidence: np.ndarray
 ) -> tuple[int, float]:
@@ -86,7 +97,9 @@ def revise(
     n, count, energy = len(evidence), 0, 0.0
     for lane in range(LANES):
         best_gain, best_size, best_at, best_to = 0.0, 0.0, 0, 0
-        for t in range(LEAD_IN, n + 1):
+        t = LEAD_IN - 1
+        while t < n:
+            t = _next_candidate(planes, t + 1, lane, limit, signed)
             gain, size, to = 0.0, 0.0, t
             if t < n and planes[VARIANCE, t, lane] > 1:
                 first, last = _weigh_times(planes, t, lane, signed, evidence)
@@ -97,8 +110,6 @@ def revise(
                 count, energy = count + 1, energy + size * size
             elif t < n:
                 score, information = planes[SCORE, t, lane], planes[INFORMATION, t, lane] + 1 / FREE
-                if score * score <= limit * information or (score < 0 and not signed):
-                    continue
                 size = score / information
                 gain = size * score - limit
             if best_gain > 0 and (t == n or t - best_at > reach):
@@ -112,7 +123,7 @@ def revise(
     return count, energy
 
 
-@kernel
+@lean_kernel
 def widen_for_timing(
     planes: np.ndarray,
     noise_variance: float,

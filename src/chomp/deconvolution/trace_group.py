@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from chomp.compiled import kernel
+from chomp.compiled import lean_kernel
 from chomp.deconvolution import irls, onsets
 from chomp.deconvolution.checks import MIN_FRAMES
 from chomp.deconvolution.first_guess import Survey
@@ -15,8 +15,9 @@ from chomp.deconvolution.planes import BASELINE, FIT, MEAN, fill_lanes, new_plan
 from chomp.deconvolution.response import Response, time_constant
 from chomp.deconvolution.trace_model import Modeller, TraceModel
 
-PENALTY = 0.65  # at one event per decay time
+_PENALTY = 0.65  # at one event per decay time
 _PENALTY_RANGE = 0.5, 3.0
+_FIRST_SIZE = 0.4  # of the innovations, in noise units
 _LEVELS = ("denoised", "denoised_lower", "denoised_upper", "baseline")
 
 
@@ -55,7 +56,8 @@ class GroupSolver:
             planes, Response(decay, rise), drift, fit_level=self.modeller.fit_baseline
         )
         weights = np.array([penalties[index] * model.noise for index, model in lanes])
-        progress = irls.solve(smoother, weights, self.limits, signed=self.modeller.signed)
+        signed = self.modeller.signed
+        progress = irls.solve(smoother, weights, self.limits, signed=signed, size=_FIRST_SIZE)
         smoother.smooth()
         smoother.integrate()
         for lane, (index, model) in enumerate(models.items()):
@@ -112,7 +114,7 @@ class GroupSolver:
 def _penalty(model: TraceModel) -> float:
     """The rarer the events, the likelier a small bump is noise, and the higher the penalty."""
     low, high = _PENALTY_RANGE
-    return min(max(PENALTY * ((1 - model.response.decay) / model.event_rate) ** 0.5, low), high)
+    return min(max(_PENALTY * ((1 - model.response.decay) / model.event_rate) ** 0.5, low), high)
 
 
 def _parameters(model: TraceModel, frame_rate: float) -> dict[str, float]:
@@ -130,7 +132,7 @@ def _parameters(model: TraceModel, frame_rate: float) -> dict[str, float]:
     }
 
 
-@kernel
+@lean_kernel
 def _restore(
     planes: np.ndarray,
     lane: int,

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from chomp.deconvolution.event_fit import EventFit, Events, Unknowns
-from chomp.deconvolution.first_guess import Guesser, Survey, noise_level
+from chomp.deconvolution.first_guess import Survey, guesser_for, noise_level
 from chomp.deconvolution.folding import Folding
 from chomp.deconvolution.kalman import TraceSmoother
 from chomp.deconvolution.planes import TRACE
 from chomp.deconvolution.response import Response, pole
 
 _LEAST_NOISE = 1e-4  # of the trace's range, so that a noise-free trace has a scale
+_WEAK_EVENTS = 40.0
 _FIRST_DRIFT = 0.01  # the least that the fit starts from, in noise variances per decay time
 
 
@@ -28,7 +29,7 @@ class TraceModel(NamedTuple):
     bounds: np.ndarray
     events: Events
     event_rate: float
-    """Per frame seen, and never zero."""
+    """Per frame seen, with those too weak to pass the test, and never zero."""
 
 
 class Modeller:
@@ -46,7 +47,7 @@ class Modeller:
     ) -> None:
         self.frame_rate, self.signed, self.fit_baseline = frame_rate, signed, fit_baseline
         self._confidence, self._threshold = confidence, threshold
-        self._guesser = Guesser(n_frames, frame_rate)
+        self._guesser = guesser_for(n_frames, frame_rate)
         self._folding = Folding(n_frames, margin=max(self._guesser.memory, 40))
 
     def survey(self, trace: np.ndarray) -> Survey:
@@ -63,7 +64,8 @@ class Modeller:
             planes[TRACE] /= noise
             unit *= noise
 
-        response = self._first_response(planes, given)
+        response, signal_variance = self._guesser.response(planes)
+        response = self._with_given(response, given)
         unknowns = Unknowns(
             decay="decay_time_s" not in given,
             rise="rise_time_s" not in given,
@@ -80,11 +82,14 @@ class Modeller:
         )
         bounds, events = fit.conclude(self._confidence)
         drift = smoother.drift if unknowns.drift else drift / fit.noise_variance
-        noise, rate = math.sqrt(fit.noise_variance), (len(events.frames) + 1) / survey.n_seen
+        # Where the events found are barely above the noise, the signal's variance counts the rest.
+        weak_rate = _WEAK_EVENTS * min(signal_variance, 1.0) / fit.event_energy**2
+        rate = max((len(events.frames) + 1) / survey.n_seen, weak_rate)
+        noise = math.sqrt(fit.noise_variance)
         return TraceModel(level, unit, noise, smoother.response, drift, bounds, events, rate)
 
-    def _first_response(self, planes: np.ndarray, given: dict[str, float]) -> Response:
-        decay, rise = self._guesser.response(planes)
+    def _with_given(self, response: Response, given: dict[str, float]) -> Response:
+        decay, rise = response
         if "decay_time_s" in given:
             decay = float(pole(given["decay_time_s"], self.frame_rate))
             rise = min(rise, decay**2)
