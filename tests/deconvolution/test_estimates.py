@@ -63,6 +63,7 @@ def test_more_confidence_gives_wider_bounds(calcium):
 
 @pytest.mark.parametrize("n_frames", [60, 3000])
 @pytest.mark.parametrize("signed", [False, True])
+@pytest.mark.filterwarnings("ignore:.*looks transposed")
 def test_pure_noise_has_almost_no_events(rng, n_frames, signed):
     noise = rng.standard_normal((60_000 // n_frames, n_frames)).T
     assert len(chomp.deconvolve(noise, frame_rate=30, signed=signed).events) <= noise.size / 1000

@@ -49,7 +49,7 @@ def deconvolve(
     from chomp.io.deconvolution_file import SERIES_FOLDER, write_deconvolution, write_series
     from chomp.io.traces import read_traces
 
-    settings = {
+    settings: dict[str, Any] = {
         "frame_rate": frame_rate,
         "confidence": confidence,
         "event_threshold": event_threshold,
@@ -67,6 +67,7 @@ def deconvolve(
         read = read_traces(traces, dataset=dataset, transpose=transpose)
         n_frames, n_traces = read.values.shape
         console.print(f"Read {_count(n_traces, 'trace')} of {n_frames:,} frames.", *read.notes)
+        _check_clock(read.time_step, frame_rate)
         with stage("Deconvolving   "), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*looks transposed")  # the reader has settled that
             found = chomp.deconvolve(read.values, **settings)
@@ -88,6 +89,17 @@ def deconvolve(
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _check_clock(time_step: float | None, frame_rate: float) -> None:
+    """The file's times may be in frames, seconds, milliseconds or microseconds."""
+    if time_step is None or not time_step > 0 or time_step == 1:
+        return
+    if not any(abs(time_step * unit * frame_rate - 1) < 0.05 for unit in (1, 1e-3, 1e-6)):
+        console.print(
+            f"Warning: if its times are in seconds, the file was recorded at {1 / time_step:.4g} "
+            f"Hz. The results use --frame-rate {frame_rate:g}."
+        )
 
 
 def _summarise(found: "Deconvolution", names: list[str]) -> None:

@@ -10,7 +10,7 @@ MIN_FRAMES = 10
 def real_array(name: str, values: Any) -> np.ndarray:
     """Return the values as an array of real numbers, without a copy if they already are one."""
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
         array = array.astype(float) if array.dtype == object else array
@@ -54,14 +54,18 @@ def check_solver_options(
 def looks_transposed(traces: np.ndarray) -> bool:
     """Tell whether time seems to run along the rows of a table: traces are smooth in time."""
     n_rows, n_columns = traces.shape
-    if n_columns < MIN_FRAMES or (n_columns <= n_rows and n_columns < 100):
-        return False
-    if n_rows < MIN_FRAMES:
-        return True
+    if min(n_rows, n_columns) < MIN_FRAMES:
+        return n_columns >= MIN_FRAMES
     corner = traces[:500, :2000].astype(float)
     corner[~np.isfinite(corner)] = np.nan
-    down, across = (np.diff(corner, axis=axis) ** 2 for axis in (0, 1))
-    down, across = (np.nansum(d) / max(np.isfinite(d).sum(), 1) for d in (down, across))
-    # The wider the table, the less it takes.
-    limit = 1.02 if n_columns > 10 * n_rows else 0.9 if n_columns > n_rows else 0.5
-    return bool(across < limit * down)
+    down, across = _change(corner, 1), _change(corner.T, 1)
+    if n_columns > n_rows:  # the wider the table, the less it takes
+        return across < (1.02 if n_columns > 10 * n_rows else 0.9) * down
+    # Traces that share their noise are alike too, but no more so if they are neighbours.
+    return across < 0.5 * down and across < 0.8 * _change(corner.T, corner.shape[1] // 3)
+
+
+def _change(table: np.ndarray, lag: int) -> float:
+    """Return the mean squared difference between rows this far apart."""
+    squares = (table[lag:] - table[:-lag]) ** 2
+    return float(np.nansum(squares) / max(np.isfinite(squares).sum(), 1))

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 _SAMPLE_LINES = 200
-_MISSING = {"", "na", "n/a", "#n/a", "#na", "<na>", "#nv", "#num!", "null", "none", "-", "--"}
+_MISSING = re.compile(r"|na|n/a|<na>|null|none|#n/?[av]|#[a-z/0]+[!?]", re.IGNORECASE)
+_WORD = re.compile(r"[^\W\d]\S*(\s+\D.*)?")
 _WHOLE = re.compile(r"\s*\d+\s*")
 _GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
@@ -21,7 +22,7 @@ csv.field_size_limit(2**30)
 
 
 class TextTable(NamedTuple):
-    """Numbers, with the text above and to the left of them where there is any."""
+    """Numbers, with the names above them and the first column of text, where there are any."""
 
     values: np.ndarray
     header: list[str] | None
@@ -36,7 +37,7 @@ class _Row(NamedTuple):
 def read_text_table(path: Path) -> TextTable:
     """Read numbers separated by commas, semicolons, tabs, bars or spaces.
 
-    Titles, comments and blank lines are skipped. An empty cell is NaN.
+    Titles, comments, blank lines and columns of words are skipped. An empty cell is NaN.
     """
     try:
         with path.open(encoding="utf-8-sig") as file:
@@ -69,15 +70,14 @@ def _separator(sample: list[str]) -> str:
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[_Row]:
-    if separator == " ":
-        lines = (line.strip() for line in lines)
+    lines = (line.strip(" \n") + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     return (_Row(reader.line_num, cells) for cells in reader)
 
 
 def _number(cell: str) -> float | None:
     text = cell.strip().replace("\N{MINUS SIGN}", "-")
-    if text.lower() in _MISSING:
+    if _MISSING.fullmatch(text):
         return math.nan
     try:
         return float(text.replace(",", "."))
@@ -85,13 +85,27 @@ def _number(cell: str) -> float | None:
         return None
 
 
-def _is_data(cells: list[str]) -> bool:
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and _number(cells[0]) is None
+
+
+def _text_columns(rows: list[_Row], width: int) -> list[int]:
+    """The first column may hold any text, such as dates; the others only words."""
+    full = [row.cells for row in rows[:9] if len(row.cells) == width]
+
+    def is_text(cell: str, column: int) -> bool:
+        return (column == 0 or bool(_WORD.fullmatch(cell))) and _number(cell) is None
+
+    return [i for i in range(width) if 2 * sum(is_text(row[i], i) for row in full) > len(full)]
+
+
+def _is_data(cells: list[str], under_names: bool) -> bool:
     """A row of measurements with one bad cell must not pass for a header."""
     filled = [cell for cell in cells if cell.strip()]
     numbers = [cell for cell in filled if _number(cell) is not None]
-    if len(numbers) == len(filled):
-        return True
-    return 2 * len(numbers) > len(filled) and not all(map(_WHOLE.fullmatch, numbers))
+    if not numbers or 2 * len(numbers) < len(filled):
+        return False
+    return len(numbers) == len(filled) or under_names or not all(map(_WHOLE.fullmatch, numbers))
 
 
 def _is_numbering(first: list[str], later: list[_Row]) -> bool:
@@ -126,78 +140,81 @@ def _read(rows: Iterator[_Row]) -> TextTable:
     if not later:
         raise ValueError("the file is empty")
     width = statistics.mode(len(row.cells) for row in later)
-    labelled = width > 1 and 2 * sum(_number(row.cells[0]) is None for row in later) > len(later)
-    data = [
-        row
-        for row in filled
-        if len(row.cells) >= width - (width > 2)
-        and not row.cells[0].startswith("#")
-        and any(map(str.strip, row.cells[labelled:]))
-        and _is_data(row.cells[labelled:])
-    ]
-    if not data:
-        raise ValueError("it holds no rows of numbers")
-    _check_commas(data)
-    above = [row for row in filled if row.line < data[0].line]
-    # A row of units or of states may follow the names, and repeats itself more.
-    titles = [row.cells for row in above if len(row.cells) >= width - (width > 2)]
-    header = max(titles, key=lambda cells: len(set(cells) - {""}), default=None)
-    if width == 1 and titles:
-        header = titles[-1]
-    elif header and 2 * len(set(header) - {""}) <= width - labelled and not all(header[1:]):
-        header = None  # a title, padded with empty cells
-    if header is None and len(data) > 1 and _is_numbering(data[0].cells, data[1:]):
-        header, above = data[0].cells, [data[0]]
-    start = above[-1].line if above else 0
+    texts = _text_columns(later, width)
+    header, start = _find_header(filled, width, texts)
     body = chain((row for row in sample if row.line > start), rows)
-    values, labels = _read_body(body, width, labelled)
+    values, labels = _read_body(body, width, texts)
     if header:
         header = [name.strip() for name in [header[0].removeprefix("#"), *header[1:]]]
         header = header[not header[0] and len(header) > width :]  # the "#" of numpy.savetxt
         if any(header[width:]):
             raise ValueError(f"the header has {len(header)} names, and the rows {width} values")
         # R leaves out the name of the column that numbers the rows.
-        header = ([""] * (width - len(header)) + header)[labelled:width]
+        header = _without(([""] * (width - len(header)) + header)[:width], texts)
     if values.shape[1] > 1 and np.isnan(values[:, -1]).all() and not (header and header[-1]):
-        values = values[:, :-1]  # each line ends in a separator
-        if header:
-            header = header[:-1]
-    return TextTable(values, header, labels if labelled else None)
+        values, header = values[:, :-1], header and header[:-1]  # each line ends in a separator
+    return TextTable(values, header, labels or None)
 
 
-def _read_body(rows: Iterable[_Row], width: int, labelled: bool) -> tuple[np.ndarray, list[str]]:
+def _without(cells: list[str], columns: list[int]) -> list[str]:
+    return [cell for i, cell in enumerate(cells) if i not in columns] if columns else cells
+
+
+def _find_header(rows: list[_Row], width: int, texts: list[int]) -> tuple[list[str] | None, int]:
+    """Return the names, if any, and the last line above the numbers."""
+    titles: list[list[str]] = []
+    for index, (_, cells) in enumerate(rows):  # noqa: B007
+        is_wide = len(cells) >= width - (width > 2)
+        under_names = bool(titles) and all(_number(cell) is None for cell in titles[-1])
+        if is_wide and not _is_comment(cells) and _is_data(_without(cells, texts), under_names):
+            break
+        if is_wide and (width < 3 or 2 * sum(map(bool, cells)) > width):  # not a padded title
+            titles.append(cells)
+    else:
+        raise ValueError("it holds no rows of numbers")
+    _check_commas(rows[index:])
+    if not titles and rows[index + 1 :] and _is_numbering(cells, rows[index + 1 :]):
+        return cells, rows[index].line
+    # A row of units or of states may follow the names, and repeats itself more.
+    header = max(reversed(titles) if width == 1 else titles, key=_count_names, default=None)
+    return header, rows[index - 1].line if index else 0
+
+
+def _count_names(cells: list[str]) -> int:
+    return len(set(cells) - {""})
+
+
+def _read_body(rows: Iterable[_Row], width: int, texts: list[int]) -> tuple[np.ndarray, list[str]]:
     values, labels = array("d"), []
     n_rows = n_kept = blank_line = 0
     for line, cells in rows:
         if not cells or (len(cells) == 1 and cells[0].isspace()):
             blank_line = blank_line or (line if n_rows else 0)
             continue
-        if cells[0].startswith("#") and _number(cells[0]) is None:
+        if _is_comment(cells):
             continue
         if blank_line and width == 1:
             raise ValueError(
                 f"line {blank_line} is empty: write NaN there for a missing frame, or delete it"
             )
-        if len(cells) != width:
-            if any(map(str.strip, cells[width:])) or len(cells) < width:
-                raise ValueError(f"line {line} has {len(cells)} values, and other lines {width}")
-            cells = cells[:width]
+        if any(map(str.strip, cells[width:])) or len(cells) < width:
+            raise ValueError(f"line {line} has {len(cells)} cells, and other lines {width}")
         try:
-            numbers = list(map(float, cells[labelled:]))
+            values.fromlist(list(map(float, _without(cells[:width], texts))))
         except ValueError:
-            numbers = _parse(cells, labelled, line)
-        values.fromlist(numbers)
-        if labelled:
-            labels.append(cells[0].strip())
+            values.fromlist(_parse(cells[:width], texts, line))
+        labels += [cells[column].strip() for column in texts[:1]]
         n_rows += 1
         n_kept = n_rows if any(cells) else n_kept  # spreadsheets leave empty rows at the end
     return np.frombuffer(values).reshape(n_rows, -1)[:n_kept], labels[:n_kept]
 
 
-def _parse(cells: list[str], first: int, line: int) -> list[float]:
+def _parse(cells: list[str], texts: list[int], line: int) -> list[float]:
     numbers = []
-    for column, cell in enumerate(cells[first:], first + 1):
+    for column, cell in enumerate(cells):
+        if column in texts:
+            continue
         if (number := _number(cell)) is None:
-            raise ValueError(f"line {line}, column {column}: {cell[:40]!r} is not a number")
+            raise ValueError(f"line {line}, column {column + 1}: {cell[:40]!r} is not a number")
         numbers.append(number)
     return numbers

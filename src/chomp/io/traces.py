@@ -26,6 +26,8 @@ class Traces:
     values: np.ndarray
     names: list[str]
     notes: list[str]
+    time_step: float | None = None
+    """How far a column named for time advances in a frame, in its own units."""
 
 
 def read_traces(
@@ -121,30 +123,30 @@ def _is_clock(column: np.ndarray, name: str) -> bool:
 
 
 def _without_clocks(values: np.ndarray, names: list[str]) -> Traces:
-    rising = np.flatnonzero(
-        ~(values[1:MIN_FRAMES] < values[: MIN_FRAMES - 1][: len(values) - 1]).any(0)
-    )
+    head = np.where(np.isfinite(values[:MIN_FRAMES]), values[:MIN_FRAMES], np.nan)
+    rising = np.flatnonzero(~(np.diff(head, axis=0) < 0).any(axis=0)).tolist()
     clocks = [i for i in rising if values.shape[1] > 1 and _is_clock(values[:, i], names[i])]
-    notes = [
-        f"Column {i + 1}{f' ({names[i]})' * bool(names[i])} counts time, so it is no trace."
-        for i in clocks
-    ]
     if len(clocks) == values.shape[1]:
         raise ValueError("every column rises steadily, as a clock does: there is no trace")
-    if clocks:
-        values = values[np.isfinite(values).any(axis=1)]
-        values, n_skipped = _with_skipped_frames(
-            np.delete(values, clocks, 1), values[:, clocks[-1]]
-        )
-        notes += [f"It skips {n_skipped:,} frames, which count as missing."] * bool(n_skipped)
-    elif n_empty := np.isnan(values).all(axis=1).sum():
-        notes.append(f"Rows with no values count as missing frames: there are {n_empty:,}.")
+    if not clocks:
+        n_empty = np.isnan(values).all(axis=1).sum()
+        notes = [f"Rows with no values count as missing frames: there are {n_empty:,}."]
+        return Traces(values, _distinct(names), notes if n_empty else [])
+
+    listed = ", ".join(names[i] or f"column {i + 1}" for i in clocks)
+    notes = [f"Left out as a count of frames or time: {listed}."]
+    values = values[np.isfinite(values).any(axis=1)]
+    clock = values[:, clocks[-1]].astype(float)
+    values, n_skipped = _with_skipped_frames(np.delete(values, clocks, axis=1), clock)
+    notes += [f"The {n_skipped:,} frames that it skips count as missing."] * bool(n_skipped)
+    is_time = names[clocks[-1]].lower().startswith(("time", "sec"))
+    step = float(clock[-1] - clock[0]) / (len(values) - 1) if is_time else None
     kept = [name for i, name in enumerate(names) if i not in clocks]
-    return Traces(values, _distinct(kept), notes)
+    return Traces(values, _distinct(kept), notes, step)
 
 
 def _with_skipped_frames(values: np.ndarray, clock: np.ndarray) -> tuple[np.ndarray, int]:
-    steps = np.diff(clock.astype(float))
+    steps = np.diff(clock)
     if not (steps > 0).all():
         return values, 0
     skips = steps > _SKIP * np.median(steps)

@@ -52,7 +52,8 @@ def chain(results: Results) -> Figure:
     cell, record = conditions[len(conditions) // 2][0]
     n_shown = record["trace"].shape[1]
     figure = new_figure(2.6 + 1.1 * n_shown)
-    above, below = figure.subfigures(2, height_ratios=(1.8, 0.5 + 1.1 * n_shown))
+    grid = figure.add_gridspec(2, height_ratios=(1.8, 0.5 + 1.1 * n_shown))
+    above, below = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     _draw_field(field := above.subplots(), record)
     labels = method_of(results, cell), condition_of(results, cell), "n = 1 field"
     field.set_title(", ".join(filter(None, labels)))

@@ -60,7 +60,7 @@ def run(trial: Trial) -> Record:
     is_found, true_spikes = same.any(axis=1), truth.spikes @ same
     record = {"recall": is_found.mean()} | ({"precision": same.any(0).mean()} if same.size else {})
     record |= spike_scores(found.spikes @ same.T, truth.spikes, frame_rate)
-    record |= event_scores(found, true_spikes, np.count_nonzero(truth.spikes[:, ~is_found]))
+    record |= event_scores(found, true_spikes, int(np.count_nonzero(truth.spikes[:, ~is_found])))
     if trial.index == 0:
         shown = np.arange(len(sources["locations"]))
         record |= excerpt(

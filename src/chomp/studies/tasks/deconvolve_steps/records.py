@@ -30,7 +30,7 @@ def event_scores(found: Deconvolution, true_spikes: np.ndarray, n_missed: int = 
     )
     totals = {
         "event_precision": len(frames),
-        "event_recall": np.count_nonzero(true_spikes) + n_missed,
+        "event_recall": int(np.count_nonzero(true_spikes)) + n_missed,
     }
     return {name: n_hits / total for name, total in totals.items() if total}
 
