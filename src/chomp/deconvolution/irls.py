@@ -20,7 +20,7 @@ _KEEP = 0.25  # the least share of an innovation or a slack that survives a step
 _MOST_KEEP = 0.8
 
 # The rows of the array that steers the steps.
-_PENALTY, _EPSILON, _NEXT_EPSILON, _SHARE_KEPT, _GAP, _RELATIVE_GAP = range(6)
+_PENALTY, _EPSILON, _NEXT_EPSILON, _SHARE_KEPT, _USUAL_KEPT, _GAP, _RELATIVE_GAP = range(7)
 
 
 class Smoother(Protocol):
@@ -91,6 +91,7 @@ def _start(planes: np.ndarray, pairs: np.ndarray, control: np.ndarray) -> None:
             store(pairs, (side + 1, t), one)
     store(control, _NEXT_EPSILON, size * _SHRINK)
     store(control, _SHARE_KEPT, one * _KEEP)
+    store(control, _USUAL_KEPT, one * _KEEP)
     store(control, _GAP, one * 1e300)
 
 
@@ -128,12 +129,16 @@ def _step(
     if one_problem:
         gap, size = splat(total(gap)), splat(total(size))
         products = splat(total(products) / LANES)
-    # Long steps can cycle on a badly conditioned problem, so a setback shortens them.
-    keep = keep + moving * (gap > load(control, _GAP)) * (_MOST_KEEP - keep) / 2
+    # Long steps can cycle on a badly conditioned problem, so a setback shortens them: the next
+    # few by much, and all later ones by a little.
+    setback, usual = gap > load(control, _GAP), load(control, _USUAL_KEPT)
+    usual = usual + setback * (_MOST_KEEP - usual) / 8
+    keep = keep + moving * (usual + setback * (_MOST_KEEP - usual) - keep) / 2
     shrink = _SHRINK + (min(keep, _MOST_KEEP) - _KEEP)
     store(control, _EPSILON, next_epsilon)
     store(control, _NEXT_EPSILON, shrink * max(next_epsilon, shrink * products / planes.shape[1]))
     store(control, _SHARE_KEPT, keep)
+    store(control, _USUAL_KEPT, usual)
     store(control, _GAP, gap)
     store(control, _RELATIVE_GAP, gap / (load(misfit, 0) + penalty * size))
 

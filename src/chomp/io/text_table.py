@@ -16,6 +16,7 @@ _SAMPLE_LINES = 200
 _MISSING = re.compile(r"|na|n/a|<na>|null|none|#n/?[av]|#[a-z/0]+[!?]", re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d]\S*(\s+\D.*)?")
 _WHOLE = re.compile(r"\s*\d+\s*")
+_DECIMAL = re.compile(r"\d[.,．]\d{2}")
 _GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 csv.field_size_limit(2**30)
@@ -103,6 +104,8 @@ def _is_data(cells: list[str], under_names: bool) -> bool:
     """A row of measurements with one bad cell must not pass for a header."""
     filled = [cell for cell in cells if cell.strip()]
     numbers = [cell for cell in filled if _number(cell) is not None]
+    if under_names and len(cells) == 1 and _DECIMAL.search(cells[0]):
+        return True
     if not numbers or 2 * len(numbers) < len(filled):
         return False
     return len(numbers) == len(filled) or under_names or not all(map(_WHOLE.fullmatch, numbers))
@@ -181,7 +184,7 @@ def _find_header(rows: list[_Row], width: int, texts: list[int]) -> tuple[list[s
 
 
 def _count_names(cells: list[str]) -> int:
-    return len(set(cells) - {""})
+    return sum(any(map(str.isalnum, cell)) for cell in set(cells))
 
 
 def _read_body(rows: Iterable[_Row], width: int, texts: list[int]) -> tuple[np.ndarray, list[str]]:
