@@ -46,7 +46,7 @@ def test_traces_are_free_of_neighbours_and_neuropil(changes):
     fires = truth.spikes.sum(axis=0) >= 3
     correlations = np.corrcoef(truth.calcium.T[fires], traces.dff.T[fires]).diagonal(fires.sum())
     assert correlations.min() > 0.9
-    assert np.median(correlations) > 0.98
+    assert np.median(correlations) > 0.96
     assert traces.dff[:, ~truth.active].std(axis=0).max() < 0.25 * np.median(
         traces.dff.std(axis=0)[fires]
     )

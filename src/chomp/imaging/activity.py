@@ -1,5 +1,7 @@
 """Find the sources that change, by pursuit of the second and third cumulants."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
@@ -21,7 +23,9 @@ _MIN_EVIDENCE = 8.0  # in standard deviations of the background's cumulants
 _UNEVENNESS = 1 / 300  # neuropil differs from place to place, however long it is watched
 _LOWER_QUARTILE = -0.6745  # of a standard Gaussian
 _MIN_SHARE_OF_NEIGHBOUR = 0.1  # a place with less gain waits until its neighbour is taken out
+_NOISE_LEFT = 0.75  # the share of white noise that the background's fit leaves under an atom
 _SAME_TRACE = 0.8
+_QUIET_PLACES = 100
 
 
 class ActivitySearch:
@@ -61,7 +65,7 @@ class ActivitySearch:
             distance = distances(window, centre) / diameter
             claimed[window] |= distance < 0.9  # the rest of this place waits for the next round
             self._tried[window] |= distance < 0.25
-            guess = Footprint(window, shapes.soma(distance, 0.3).astype(np.float32), distance < 0.6)
+            guess = self._guess(centre)
             if source := self._residual.take_out(guess, self._residual.read(guess), strength):
                 self.sources.append(source)
         if len(self.sources) > n_before:
@@ -86,13 +90,24 @@ class ActivitySearch:
 
     def evidence_at(self, footprint: Footprint) -> float:
         """Score the activity under a footprint, with that of any source at its centre."""
-        residual = self._residual
-        noise_std = residual.noise_std(footprint) * np.sqrt(self._unit) * self.pool
-        trace = residual.read(footprint) / noise_std
-        excess = np.maximum([0, np.mean(trace**2) - 1, np.mean(trace**3)], 0)
-        own = np.hypot(*(self._centres() - footprint.centre).T) < residual.diameter / 4
+        own = np.hypot(*(self._centres() - footprint.centre).T) < self._residual.diameter / 4
         strengths = [self.sources[index].evidence for index in np.flatnonzero(own)]
+        trace = self._residual.read_standardised(footprint) / self._quiet_std
+        excess = np.maximum([0, np.mean(trace**2) - 1, np.mean(trace**3)], 0)
         return float(max([np.sqrt(self._weights @ excess**2), *strengths]))
+
+    @cached_property
+    def _quiet_std(self) -> float:
+        """The spread of the trace at a typical place, once the search is over."""
+        live = np.argwhere(self._residual.precision > 0)
+        places = np.random.default_rng(0).permutation(live)[:_QUIET_PLACES]
+        spreads = [self._residual.read_standardised(self._guess(at)).std() for at in places]
+        return float(np.median(spreads or [0])) or np.inf
+
+    def _guess(self, centre: np.ndarray) -> Footprint:
+        window = window_at(centre, self._residual.diameter, self._tried.shape)
+        distance = distances(window, centre) / self._residual.diameter
+        return Footprint(window, shapes.soma(distance, 0.3).astype(np.float32), distance < 0.6)
 
     def _centres(self) -> np.ndarray:
         return np.reshape([source.footprint.centre for source in self.sources], (-1, 2))
@@ -164,7 +179,8 @@ class ActivitySearch:
         free = live & (shrink(untouched, self.pool).ravel() == 1)
         if free.sum() > 0.1 * live.sum():
             scatter = np.sqrt(2 / len(self._residual.bins))
-            self._unit = np.percentile(variance[free], 25) / (1 + _LOWER_QUARTILE * scatter)
+            typical = np.percentile(variance[free], 25) / (1 + _LOWER_QUARTILE * scatter)
+            self._unit = max(typical, _NOISE_LEFT / self.pool**2)
         quiet = live & (variance <= np.median(variance[live]))
         for indices, entry in number.items():
             if len(indices) == 2:

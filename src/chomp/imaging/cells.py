@@ -20,7 +20,7 @@ from chomp.localisation.patches import PatchOperator
 _MIN_DIAMETER = 3
 _MIN_FRAMES = 10
 _WORKING_DIAMETER = 8  # pixels are pooled as long as a cell stays this wide
-_ACTIVE_EVIDENCE = 0.6  # a known place needs less evidence of activity than a search does
+_ACTIVE_EVIDENCE = 0.5  # a known place needs less evidence of activity than a search does
 
 
 def find_cells(

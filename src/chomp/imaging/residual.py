@@ -78,11 +78,11 @@ class Residual:
         """Return the least-squares trace of a footprint."""
         return self._pixels(footprint.window) @ self._filter(footprint)
 
-    def noise_std(self, footprint: Footprint) -> float:
-        """Return the noise in what `read` gives, were the pixels independent."""
+    def read_standardised(self, footprint: Footprint) -> np.ndarray:
+        """Return `read` in units of its noise, were the pixels independent."""
         precision = self.precision[footprint.window].ravel()
         variances = self._filter(footprint) ** 2 / np.where(precision > 0, precision, np.inf)
-        return float(np.sqrt(variances.sum())) or np.inf
+        return self.read(footprint) / (np.sqrt(variances.sum()) or np.inf)
 
     def take_out(self, footprint: Footprint, trace: np.ndarray, evidence: float) -> Source | None:
         """Fit a source by alternating least squares from a guess, and subtract it."""
