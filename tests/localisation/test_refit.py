@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.linalg import orth
+from scipy.ndimage import gaussian_filter
 
 import chomp
 from chomp.localisation.covariance import window_shape
@@ -83,6 +84,7 @@ def test_strong_sources_do_not_flood_the_automatic_stop(method, precision, recal
         {"field_shape": (128,), "n_frames": 200},
         {"field_shape": (128,), "n_frames": 200, "noise_unevenness": 0.35},
         {"field_shape": (128,), "n_frames": 20, "n_atoms": 4},
+        {"field_shape": (128,), "n_frames": 200, "noise_correlation_length": 0.5},
         {"field_shape": (12, 12), "patch_shape": (3, 3), "n_frames": 100, "n_atoms": 1},
     ],
 )
@@ -103,3 +105,34 @@ def test_uneven_noise_is_mapped_under_the_sources():
     found = chomp.localise_refit(scene.frames(), scene.basis, n_sources=26)
     assert chomp.aurc(scene.locations, found.locations, scene.field_shape) > 0.98
     assert np.abs(np.log(found.noise_std / scene.noise_map)).mean() < 0.03
+
+
+@pytest.mark.parametrize("length", [0.5, 1, 4])
+@pytest.mark.parametrize(("field_shape", "patch_shape"), [((400,), (11,)), ((24, 30), (5, 3))])
+def test_noise_correlated_between_pixels_is_no_source(field_shape, patch_shape, length):
+    scene = chomp.simulate(
+        field_shape=field_shape,
+        patch_shape=patch_shape,
+        n_sources=8,
+        signal_variance=1,
+        noise_correlation_length=length,
+    )
+    found = chomp.localise_refit(scene.frames(), scene.basis, false_alarm_rate=1e-3)
+    assert sorted(found.locations.tolist()) == scene.locations.tolist()
+
+
+@pytest.mark.parametrize("method", [chomp.localise_refit, chomp.localise_group_lasso])
+@pytest.mark.parametrize(("height", "smoothness"), [(0.1, 0), (1, 0), (5, 10)])
+def test_an_uneven_background_is_no_source(method, rng, clear_scene, height, smoothness):
+    background = gaussian_filter(rng.normal(size=clear_scene.field_shape), smoothness)
+    frames = clear_scene.frames() + height * background / background.std()
+    found = method(frames, clear_scene.basis, false_alarm_rate=1e-3)
+    assert sorted(found.locations.tolist()) == clear_scene.locations.tolist()
+
+
+def test_a_count_tells_sources_that_cover_the_field_from_its_background():
+    scene = chomp.simulate(
+        field_shape=(20, 20), patch_shape=(7, 7), n_sources=25, signal_mean=10, signal_variance=0
+    )
+    found = chomp.localise_refit(scene.frames(), scene.basis, n_sources=25)
+    assert hits(scene.locations, found.locations).sum() >= 24

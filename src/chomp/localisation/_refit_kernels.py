@@ -43,10 +43,16 @@ class Geometry(NamedTuple):
 
 
 class Data(NamedTuple):
-    """The atoms, and the moments by slot. Outside the field, ``weight`` is 0 and ``row`` −1."""
+    """The atoms, and the moments by slot. Outside the field, ``weight`` is 0 and ``row`` −1.
+
+    ``correlation`` is as `noise_correlation` returns it. The mean is as precise as
+    ``mean_frames`` frames of noise would make it.
+    """
 
     atoms: np.ndarray
     n_frames: int
+    mean_frames: float
+    correlation: np.ndarray
     mean: np.ndarray
     weight: np.ndarray
     row: np.ndarray
@@ -126,6 +132,24 @@ def _span_neighbours(
 
 
 @subroutine
+def _decorrelate(correlation: np.ndarray, vectors: np.ndarray, first: int, end: int) -> None:
+    """Mix these rows so that correlated noise is white, and of unit variance, along them."""
+    size = len(correlation)
+    for k in range(first, end if size else first):
+        for earlier in range(first, k + 1):
+            along = 0.0
+            for i in range(size):
+                if vectors[k, i] != 0:
+                    row = 0.0
+                    for j in range(size):
+                        row += correlation[i, j] * vectors[earlier, j]
+                    along += vectors[k, i] * row
+            factor = along if earlier < k else 1 - 1 / math.sqrt(along)
+            for i in range(size):
+                vectors[k, i] -= factor * vectors[earlier, i]
+
+
+@subroutine
 def _filter_covariance(
     geometry: Geometry, data: Data, scratch: Scratch, slot: int, first: int, rank: int
 ) -> None:
@@ -149,9 +173,13 @@ def _filter_covariance(
                     half += data.covariance[row, lag] * filters[k, at + lag]
                 for j in range(rank):
                     matrix[j, k] += filters[j, at] * half
+    added_noise = data.correlation[0, 0] - 1 if len(data.correlation) else 0.0
     for k in range(rank):
         for j in range(k + 1):
-            matrix[j, k] = matrix[k, j] = matrix[j, k] + matrix[k, j]
+            total = matrix[j, k] + matrix[k, j]
+            for i in range(len(data.correlation)):
+                total += added_noise * scratch.vectors[first + j, i] * scratch.vectors[first + k, i]
+            matrix[j, k] = matrix[k, j] = total
 
 
 @subroutine
@@ -183,6 +211,7 @@ def _score(geometry: Geometry, data: Data, state: State, scratch: Scratch, slot:
     """Return the log likelihood ratio of a source at ``slot``, given the other sources."""
     first = _span_neighbours(geometry, data, state.chosen, scratch, slot, False)
     rank = _add_atoms(geometry, data.atoms, scratch, 0, first) - first
+    _decorrelate(data.correlation, scratch.vectors, first, first + rank)
     _filter_covariance(geometry, data, scratch, slot, first, rank)
     _diagonalise(scratch.matrix, rank)
     score = 0.0
@@ -191,7 +220,8 @@ def _score(geometry: Geometry, data: Data, state: State, scratch: Scratch, slot:
         for i in range(len(geometry.window)):
             pixel_mean = data.mean[slot + geometry.window[i]]
             mean += scratch.vectors[first + k, i] * scratch.weight[i] * pixel_mean
-        score += data.n_frames * mean**2 + (data.n_frames - 1) * (variance - 1 - math.log(variance))
+        score += data.mean_frames * mean**2
+        score += (data.n_frames - 1) * (variance - 1 - math.log(variance))
     return score / 2
 
 
@@ -318,8 +348,9 @@ def residuals(
         for i in range(scratch.vectors.shape[1]):
             scratch.vectors[n, i] = i == size // 2 and data.weight[slot] > 0
         if _orthonormalise(scratch.vectors, n, 1e-4) > n:
-            _filter_covariance(geometry, data, scratch, slot, n, 1)
             out[0, pixel] = scratch.vectors[n, size // 2] ** 2
+            _decorrelate(data.correlation, scratch.vectors, n, n + 1)
+            _filter_covariance(geometry, data, scratch, slot, n, 1)
             out[1, pixel] = scratch.matrix[0, 0]
             for i in range(size):
                 weight = scratch.vectors[n, i] * scratch.weight[i]

@@ -4,8 +4,8 @@ import numpy as np
 
 from chomp.compiled import lean_kernel
 
-_QUIET_SHARE = 0.25  # the least share of pixels assumed free of sources
-_MAD_TO_STD = 1.4826
+QUIET_SHARE = 0.25  # the least share of pixels assumed free of sources
+MAD_TO_STD = 1.4826
 
 
 def densest_value(values: np.ndarray, spread: float) -> float:
@@ -18,7 +18,7 @@ def densest_value(values: np.ndarray, spread: float) -> float:
 
 @lean_kernel
 def _densest(ordered: np.ndarray, spread: float) -> float:
-    n, first = int(len(ordered) * _QUIET_SHARE), 0
+    n, first = int(len(ordered) * QUIET_SHARE), 0
     for i in range(len(ordered) - n):
         if ordered[i + n] - ordered[i] < ordered[first + n] - ordered[first]:
             first = i
@@ -37,7 +37,7 @@ def noise_level(mean: np.ndarray, variance: np.ndarray, n_frames: int) -> float:
     live = variance[variance > 0]
     if not live.size:  # a single image has only its own roughness to go by
         deviations = np.abs(mean - np.median(mean))
-        return float(_MAD_TO_STD * np.median(deviations) or deviations.mean() or 1.0)
+        return float(MAD_TO_STD * np.median(deviations) or deviations.mean() or 1.0)
     # The cube root of a sample variance is close to Gaussian (Wilson & Hilferty 1931).
     relative_variance = 2 / (9 * (n_frames - 1))
     roots = np.cbrt(live)

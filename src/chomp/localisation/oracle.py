@@ -21,9 +21,8 @@ def localise_oracle(
     true_positions = operator.positions(true_locations)
     moments = local_moments(frames, operator)
     search = Search(moments, operator)
-    calibration = Calibration(moments, check_noise_map(noise_std, operator.field_shape))
+    calibration = Calibration(moments, operator, check_noise_map(noise_std, operator.field_shape))
     search.choose(true_positions)
-    search.assume(calibration.background, calibration.variance)
     calibration.refine(search)
     calibration.apply(search)
     best = np.argsort(-search.scores(), kind="stable")[: len(true_positions)]

@@ -39,6 +39,8 @@ def localise_refit(
     with m the mean of the frames' projections on them and e the eigenvalues of their
     covariance (at least 1), its score is ``T‖m‖²/2 + (T − 1)/2 · Σ(e − 1 − ln e)``.
     Sources are added, moved, merged and dropped by that score until nothing changes.
+    Noise that is correlated between pixels is allowed for, and so is a background that is not
+    flat, against which a source's mean counts for less.
 
     Parameters
     ----------
@@ -51,8 +53,8 @@ def localise_refit(
     noise_std : float or field_shape
         In the frames' units. By default it is estimated for each pixel.
     false_alarm_rate
-        The share of fields of pure noise, independent between pixels and frames, in which
-        the test finds a source.
+        The share of fields of pure noise, independent between frames, in which the test
+        finds a source.
 
     Raises
     ------
@@ -64,7 +66,7 @@ def localise_refit(
     check_stop(n_sources, false_alarm_rate, operator.n_positions)
     noise_map = check_noise_map(noise_std, operator.field_shape)
     moments = local_moments(frames, operator)
-    search, calibration = _detect(moments, operator, noise_map, false_alarm_rate)
+    search, calibration = _detect(moments, operator, noise_map, false_alarm_rate, n_sources)
     if n_sources is not None:
         search.resize(n_sources)
     return ranked(search.chosen(), search, calibration, operator)
@@ -85,7 +87,7 @@ def confirm(
     n_picks = 2 * math.ceil(operator.n_positions / len(operator.taps)) + 16
     while True:
         positions, scores = first_picks(min(n_picks, operator.n_positions))
-        search, _ = _detect(moments, operator, noise_std, false_alarm_rate, positions)
+        search, _ = _detect(moments, operator, noise_std, false_alarm_rate, allowed=positions)
         passed = np.isin(positions, search.chosen())
         if len(positions) < n_picks or not passed[n_picks * 3 // 4 :].any():
             return positions[passed], scores[passed]
@@ -119,11 +121,19 @@ def _detect(
     operator: PatchOperator,
     noise_std: float | np.ndarray | None,
     false_alarm_rate: float,
+    n_expected: int | None = None,
     allowed: np.ndarray | None = None,
 ) -> tuple[Search, Calibration]:
     """Find the significant sources, in turn with the background and noise that they leave."""
     threshold = score_threshold(operator, moments.n_frames, false_alarm_rate)
-    search, calibration = Search(moments, operator, allowed), Calibration(moments, noise_std)
+    search = Search(moments, operator, allowed)
+    calibration = Calibration(moments, operator, noise_std)
+    if n_expected and calibration.texture > 1:
+        # Sources that cover the field look like texture, and a count makes it cheap to find out.
+        search.assume(calibration.background, 1.0, calibration.variance, calibration.correlation)
+        search.rescore()
+        search.resize(n_expected)
+        calibration.refine(search)
     for done in range(_MAX_CALIBRATIONS):
         before = search.chosen()
         if done and not calibration.refine(search):

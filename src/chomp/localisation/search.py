@@ -9,6 +9,7 @@ import numpy as np
 from chomp.compiled import map_threads, thread_count
 from chomp.localisation import _refit_kernels as kernels
 from chomp.localisation.covariance import LAG_STEP, LocalMoments, lag_shape, window_shape
+from chomp.localisation.noise_correlation import INDEPENDENT
 from chomp.localisation.patches import PatchOperator, box_offsets, centred_offsets
 from chomp.localisation.sums import PRODUCTS_WORTH_A_THREAD, round_up
 
@@ -39,6 +40,8 @@ class Search:
         self._data = kernels.Data(
             operator.atoms,
             moments.n_frames,
+            float(moments.n_frames),
+            INDEPENDENT,
             np.zeros(n_slots),
             np.zeros(n_slots),
             np.full(n_slots, -1),
@@ -50,8 +53,12 @@ class Search:
         self._state.allowed[self._allowed] = True
         self._scratch = self._new_scratch()
 
-    def assume(self, background: float, noise_variance: np.ndarray) -> None:
-        """Set the background and each pixel's noise; the scores are stale until `rescore`."""
+    def assume(
+        self, background: float, texture: float, noise_variance: np.ndarray, correlation: np.ndarray
+    ) -> None:
+        """Take the estimates of a `Calibration`; the scores are stale until `rescore`."""
+        mean_frames = self._moments.n_frames / texture
+        self._data = self._data._replace(mean_frames=mean_frames, correlation=correlation)
         self._data.mean[self._pixel_slots] = self._moments.mean - background
         self._data.weight[self._pixel_slots] = noise_variance**-0.5
 
@@ -84,7 +91,9 @@ class Search:
 
     def settle(self, threshold: float) -> None:
         """Add, move, drop and merge until the sources are those that reach ``threshold``."""
-        for _ in range(_MAX_ROUNDS):
+        visited: set[bytes] = set()
+        while len(visited) < _MAX_ROUNDS and (state := self.chosen().tobytes()) not in visited:
+            visited.add(state)
             changes = self._toggle(True, threshold) + self._move() + self._toggle(False, threshold)
             if not changes and not self._merge(threshold):
                 return
