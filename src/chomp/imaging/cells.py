@@ -10,7 +10,7 @@ from chomp.imaging.activity import ActivitySearch
 from chomp.imaging.anatomy import find_bright, find_nuclei
 from chomp.imaging.binning import bin_movie
 from chomp.imaging.footprints import as_matrix
-from chomp.imaging.frames import MendedMovie, check_movie, enlarge, shrink
+from chomp.imaging.frames import MendedMovie, check_movie, enlarge, one_blas_thread, shrink
 from chomp.imaging.registration import register
 from chomp.imaging.residual import Residual
 from chomp.imaging.results import Cells
@@ -23,6 +23,7 @@ _WORKING_DIAMETER = 8  # pixels are pooled as long as a cell stays this wide
 _ACTIVE_EVIDENCE = 0.5  # a known place needs less evidence of activity than a search does
 
 
+@one_blas_thread()
 def find_cells(
     movie: Frames,
     *,

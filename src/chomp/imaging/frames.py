@@ -1,20 +1,32 @@
 """Read a movie's frames as floats, with dead pixels mended and motion undone."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import TypeVar
 
 import numpy as np
 from scipy import ndimage
+from threadpoolctl import threadpool_limits
 
 from chomp.chunks import Frames, iter_chunks
-from chomp.compiled import kernel, map_threads
+from chomp.compiled import kernel, thread_count
 
 Result = TypeVar("Result")
 
 _SAMPLE_RUNS, _RUN_LENGTH = 16, 8
 _BATCH_SAMPLES = 2**20  # a batch of floats stays in the processor's cache
+_BATCHES_AHEAD = 16
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS from spinning up threads of its own, which would compete with ours."""
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 def check_movie(shape: tuple[int, ...]) -> None:
@@ -62,16 +74,29 @@ class MendedMovie:
 
         No batch straddles a multiple of ``cut_every``.
         """
+
+        def run(start: int, frames: np.ndarray) -> Result:
+            return function(start, self._floats(start, frames))
+
+        batches = self._batches(cut_every or self.movie.shape[0])
+        if thread_count() == 1:
+            yield from starmap(run, batches)
+            return
+        pending: deque[Future[Result]] = deque()
+        with ThreadPoolExecutor(thread_count()) as pool:
+            for batch in batches:  # the next chunk is read while the threads work on this one
+                pending.append(pool.submit(run, *batch))
+                if len(pending) > _BATCHES_AHEAD:
+                    yield pending.popleft().result()
+            yield from (future.result() for future in pending)
+
+    def _batches(self, cut_every: int) -> Iterator[tuple[int, np.ndarray]]:
         length = max(1, _BATCH_SAMPLES // self.dead.size)
         for start, chunk in iter_chunks(self.movie):
-            index = np.arange(start, start + len(chunk))
-            cuts = index[1:][index[1:] % (cut_every or len(index) + start) % length == 0]
-
-            def run(span: tuple[int, int], start: int = start, chunk: np.ndarray = chunk) -> Result:
-                batch = chunk[span[0] - start : span[1] - start]
-                return function(span[0], self._floats(span[0], batch))
-
-            yield from map_threads(run, pairwise([start, *cuts, start + len(chunk)]))
+            index = np.arange(1, len(chunk))
+            cuts = index[(start + index) % cut_every % length == 0]
+            for first, end in pairwise([0, *cuts, len(chunk)]):
+                yield start + first, chunk[first:end]
 
     def _floats(self, start: int, frames: np.ndarray) -> np.ndarray:
         floats = np.array(frames, np.float32, order="C")

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from chomp.chunks import Frames, as_frames
-from chomp.imaging.frames import MendedMovie, add_aligned, coverage, shrink
+from chomp.imaging.frames import MendedMovie, add_aligned, coverage, one_blas_thread, shrink
 from chomp.imaging.results import Registration
 
 _WORKING_SIDE = 256  # larger fields are matched in blocks of pixels
@@ -15,6 +15,7 @@ _REFERENCE_ROUNDS = 4
 _MIN_PEAK = 5.0  # in standard deviations of the match to noise
 
 
+@one_blas_thread()
 def register(movie: Frames, *, max_shift: float | None = None) -> Registration:
     """Estimate each frame's rigid shift, to a fraction of a pixel.
 

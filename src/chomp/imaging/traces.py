@@ -5,13 +5,14 @@ from scipy import ndimage
 
 from chomp.chunks import Frames, as_frames
 from chomp.imaging.demixing import Demixer
-from chomp.imaging.frames import MendedMovie, add_aligned
+from chomp.imaging.frames import MendedMovie, add_aligned, one_blas_thread
 from chomp.imaging.results import Cells, Traces
 
 _BASELINE_SECONDS = 60
 _BASELINE_PERCENTILE = 20
 
 
+@one_blas_thread()
 def extract_traces(movie: Frames, cells: Cells) -> Traces:
     """Fit each frame with all the cells' masks and a smooth neuropil, by least squares.
 
