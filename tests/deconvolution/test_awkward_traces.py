@@ -49,7 +49,7 @@ def test_a_slow_drift_goes_into_the_baseline(truth, drift):
 
 
 @pytest.mark.parametrize(
-    "gap", [np.s_[:200], np.s_[1000:1800], np.s_[-50:], np.s_[::7], np.s_[::2]]
+    "gap", [np.s_[:200], np.s_[1000:1800], np.s_[1200:], np.s_[::7], np.s_[::2]]
 )
 def test_gaps_are_missing_observations(truth, gap):
     traces, seen = truth.traces.copy(), np.ones(3000, bool)
@@ -57,8 +57,18 @@ def test_gaps_are_missing_observations(truth, gap):
     found = deconvolve(traces)
     assert all(np.isfinite(getattr(found, name)).all() for name in SERIES)
     assert relative_error(found.denoised[seen], truth.calcium[seen]) < 0.12
+    assert (found.denoised_upper - found.denoised_lower).max() < 6
     assert found.transition[0] == pytest.approx(0.95, abs=0.01)
     assert coverage(found.denoised_lower[gap], found.denoised_upper[gap], truth.calcium[gap]) > 0.7
+
+
+@pytest.mark.parametrize("rise_time_s", [0, 0.08])
+def test_calcium_from_a_gap_is_an_event_of_its_own_size(calcium, rise_time_s):
+    truth = calcium(n_traces=20, rise_time_s=rise_time_s)
+    missing = np.arange(3000) % 500 < 150
+    events = deconvolve(np.where(missing[:, None], np.nan, truth.traces)).events
+    assert events["amplitude"].max() < truth.calcium.max()
+    assert not (events["frame"] % 500).between(1, 135).any()
 
 
 @pytest.mark.parametrize("convert", [np.uint16, np.int32, np.float32, np.ndarray.tolist, pd.Series])

@@ -19,15 +19,18 @@ from chomp.deconvolution.planes import (
 
 
 @lean_kernel
-def gaussian_bounds(planes: np.ndarray, width: float, power: float, decay: float) -> None:
+def gaussian_bounds(
+    planes: np.ndarray, width: float, power: float, decay: float, most: float
+) -> None:
     """Write LOWER and UPPER at ``width`` standard deviations, given the events' times.
 
-    While frames are missing, unseen events bring the variance towards the calcium's ``power``.
+    While frames are missing, unseen events bring the variance towards the calcium's ``power``. A
+    lane that has seen nothing knows no baseline, so the fit's own variance is held to ``most``.
     """
     unseen = splat(0.0)
     for t in range(planes.shape[1]):
         unseen = (power + decay**2 * (unseen - power)) * (1 - load(planes, (SEEN, t)))
-        margin = width * math.sqrt(load(planes, (FIT_VARIANCE, t)) + unseen)
+        margin = width * math.sqrt(min(load(planes, (FIT_VARIANCE, t)), most) + unseen)
         store(planes, (LOWER, t), load(planes, (FIT, t)) - margin)
         store(planes, (UPPER, t), load(planes, (FIT, t)) + margin)
 

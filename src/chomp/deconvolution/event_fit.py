@@ -91,9 +91,9 @@ class EventFit:
         self._refit()
         roughness = smoother.uncertainty()
         limit = min(_FIT_THRESHOLD, self._threshold) ** 2 * self.noise_variance
-        reach = int(2 + _REACH / (1 - decay))
+        reach, lead = int(2 + _REACH / (1 - decay)), int(smoother.response.frames_to_peak)
         self._n_events, self._energy = support.revise(
-            self._planes, limit, reach, self._signed, self._scratch
+            self._planes, limit, reach, lead, self._signed, self._scratch
         )
         if self._unknowns.drift:
             drift = smoother.drift * _clip((roughness / self.noise_variance) ** 3, 0.05, 10)
@@ -126,9 +126,9 @@ class EventFit:
         self._smoother.uncertainty()
         self._smoother.integrate()
         power = self._energy / self._n_seen / variance
-        bounds.gaussian_bounds(
-            planes, half_width(confidence) * variance**0.5, power, response.decay
-        )
+        most = 1 + power + self._smoother.drift * self._folding.n_frames
+        width = half_width(confidence) * variance**0.5
+        bounds.gaussian_bounds(planes, width, power, response.decay, most)
         shape, tail = (*response, response.norm), (1 - confidence) / 2
         support.widen_for_timing(planes, variance, tail, shape, self._signed, self._scratch)
 

@@ -83,12 +83,15 @@ def solve(
 @lean_kernel
 def _start(planes: np.ndarray, pairs: np.ndarray, control: np.ndarray) -> None:
     one, size, n_parts = splat(1.0), load(control, _EPSILON), len(pairs) // 2
+    penalty = load(control, _PENALTY)
+    slack = max(penalty, 1)
+    part = size / slack
     for t in range(planes.shape[1]):
-        store(planes, (MEAN, t), size * (2 - load(control, _PENALTY)) * (2 - n_parts))
-        store(planes, (VARIANCE, t), size * n_parts)
+        store(planes, (MEAN, t), part * (2 - penalty / slack) * (2 - n_parts))
+        store(planes, (VARIANCE, t), part / slack * n_parts)
         for side in range(0, len(pairs), 2):
-            store(pairs, (side, t), size)
-            store(pairs, (side + 1, t), one)
+            store(pairs, (side, t), part)
+            store(pairs, (side + 1, t), slack)
     store(control, _NEXT_EPSILON, size * _SHRINK)
     store(control, _SHARE_KEPT, one * _KEEP)
     store(control, _USUAL_KEPT, one * _KEEP)

@@ -9,7 +9,7 @@ from chomp.deconvolution.folding import LEAD_IN
 from chomp.deconvolution.joint_kalman import Transition
 from chomp.deconvolution.joint_problem import JointProblem
 from chomp.deconvolution.lanes import LANES
-from chomp.deconvolution.planes import INFORMATION, LOWER, MEAN, SCORE, UPPER, VARIANCE
+from chomp.deconvolution.planes import INFORMATION, LOWER, MEAN, SCORE, SEEN, UPPER, VARIANCE
 from chomp.deconvolution.result import half_width
 
 _SEED_SIZE = 3.0
@@ -29,6 +29,7 @@ class JointEventFit:
         shape = math.ceil(n_states / LANES), INFORMATION + 1, LEAD_IN + n_frames, LANES
         self._blocks, self._scratch = np.zeros(shape), np.empty(LEAD_IN + n_frames)
         self._blocks[:, VARIANCE, :LEAD_IN] = support.FREE
+        self._blocks[:, SEEN] = 1
         seeds = np.abs(sparse) > _SEED_SIZE * self._unit
         self._write(MEAN, sparse * seeds / self._unit)
         self._write(VARIANCE, np.where(seeds, support.FREE, support.FIXED))
@@ -61,7 +62,7 @@ class JointEventFit:
         self._write(INFORMATION, self._smoother.uncertainty() * self._unit**2)
         limit = (self._threshold * max(self.noise_ratio, 1.0)) ** 2
         for planes in self._blocks:
-            support.revise(planes, limit, _REACH, self._problem.signed, self._scratch)
+            support.revise(planes, limit, _REACH, 0, self._problem.signed, self._scratch)
 
     def step_transition(self, *, per_state: bool) -> float:
         """Take a Gauss-Newton step in Θ, and return its size as a share of ``1 - Θ``."""

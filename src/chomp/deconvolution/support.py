@@ -13,7 +13,7 @@ import numpy as np
 from chomp.compiled import lean_kernel, subroutine
 from chomp.deconvolution.folding import LEAD_IN
 from chomp.deconvolution.lanes import LANES, load, splat, store
-from chomp.deconvolution.planes import INFORMATION, LOWER, MEAN, SCORE, UPPER, VARIANCE
+from chomp.deconvolution.planes import INFORMATION, LOWER, MEAN, SCORE, SEEN, UPPER, VARIANCE
 
 FREE = 1e3
 FIXED = 1e-12  # not zero, or the filter would slow down on denormal numbers
@@ -41,6 +41,7 @@ def seed(planes: np.ndarray) -> None:
         here, after = load(planes, (MEAN, t)), load(planes, (MEAN, min(t + 1, n - 1)))
         size, height = before + here + after, here * here
         peak = (size * size > _SEED_SIZE**2) * (height > before * before) * (height > after * after)
+        peak = peak * load(planes, (SEEN, t))
         store(planes, (MEAN, t), size * peak)
         store(planes, (VARIANCE, t), FIXED + FREE * max(peak, int(t < LEAD_IN)))
         before = here
@@ -75,6 +76,11 @@ def _weigh_times(
 
 
 @subroutine
+def _is_visible(planes: np.ndarray, t: int, lane: int, lead: int) -> bool:
+    return planes[SEEN, t, lane] + planes[SEEN, min(t + lead, planes.shape[1] - 1), lane] > 0
+
+
+@subroutine
 def _next_candidate(planes: np.ndarray, start: int, lane: int, limit: float, signed: bool) -> int:
     """Return the next frame that holds an event or would gain by one, or else the length."""
     for t in range(np.uintp(start), np.uintp(planes.shape[1])):  # unsigned indices are quicker
@@ -87,11 +93,12 @@ def _next_candidate(planes: np.ndarray, start: int, lane: int, limit: float, sig
 
 @lean_kernel
 def revise(
-    planes: np.ndarray, limit: float, reach: int, signed: bool, evidence: np.ndarray
+    planes: np.ndarray, limit: float, reach: int, lead: int, signed: bool, evidence: np.ndarray
 ) -> tuple[int, float]:
     """Add, drop and move events so as to raise the total of ``z² - limit``.
 
-    Changes within ``reach`` frames of each other would interfere, so only the best is made.
+    Changes within ``reach`` frames of each other would interfere, so only the best is made. An
+    event needs its own frame or the one ``lead`` later to be seen: deep in a gap it has no scale.
     Return the number of events before the changes, and the sum of their squares.
     """
     n, count, energy = len(evidence), 0, 0.0
@@ -104,11 +111,12 @@ def revise(
             if t < n and planes[VARIANCE, t, lane] > 1:
                 first, last = _weigh_times(planes, t, lane, signed, evidence)
                 for j in range(first, last + 1):
-                    to = j if evidence[j] > evidence[to] + 1e-3 else to
+                    is_better = evidence[j] > evidence[to] + 1e-3
+                    to = j if is_better and _is_visible(planes, j, lane, lead) else to
                 gain, size = max(evidence[to], limit) - evidence[t], planes[MEAN, t, lane]
                 to = to if evidence[to] > limit else -1
                 count, energy = count + 1, energy + size * size
-            elif t < n:
+            elif t < n and _is_visible(planes, t, lane, lead):
                 score, information = planes[SCORE, t, lane], planes[INFORMATION, t, lane] + 1 / FREE
                 size = score / information
                 gain = size * score - limit

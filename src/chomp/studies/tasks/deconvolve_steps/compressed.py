@@ -94,6 +94,8 @@ def run(trial: Trial) -> Record:
     if trial.index > 0:
         return record
     series = {"trace": recorded, "states": scene.states, "true_spikes": scene.innovations}
+    if (trial.settings["scene"]["calcium"] or {}).get("traces"):  # mark those above the noise
+        series["true_spikes"] = scene.innovations * (scene.innovations > known["noise_std"])
     most_active = np.argsort(-np.linalg.norm(scene.states, axis=0), kind="stable")
     shown = excerpt(most_active, **series, **fit_series(found))
     return record | shown | {"shown": most_active[:EXCERPT_TRACES], "n_states": len(most_active)}
