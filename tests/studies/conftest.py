@@ -27,6 +27,14 @@ def vandal(frames, basis, *, n_sources, noise_std):
     frames[:] = 0
     return []
 
+def hungry(frames, basis, *, n_sources, noise_std):
+    if not os.path.exists("tried"):
+        os.mkdir("tried")
+        raise MemoryError
+    if not os.path.exists("mended"):
+        raise SystemExit("not yet")
+    return []
+
 def labelled(frames, basis, *, n_sources, noise_std, label):
     return []
 

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -74,6 +75,16 @@ def test_editing_the_study_during_a_run_changes_nothing_in_it(lab):
     assert run.returncode == 0 and "4 rows, of which 4 FAILED" in output
     assert {*lab.table()["reason"], *lab.table("timing")["reason"]} == {"RuntimeError: 1 1"}
     assert [path.name for path in lab.results.parent.iterdir()] == ["small"]
+
+
+def test_a_retry_gets_twice_the_resources_and_a_forced_rule_renews_the_tables(lab):
+    output = lab.write(methods=["mine.hungry"]).chomp_run("study.yaml")
+    asked = re.findall(r"stage=own_method.*\n.*runtime=(\d+), mem_mb=(\d+)", output)
+    assert [2 * int(amount) for amount in asked[0]] == [int(amount) for amount in asked[1]]
+    assert set(lab.table()["reason"]) == {"SystemExit: not yet"}
+    (lab.folder / "mended").touch()
+    lab.chomp_run("study.yaml", "--forcerun", "own_method")
+    assert set(lab.table()["status"]) == {"ok"}
 
 
 def test_a_wheel_runs_a_study_outside_the_checkout(lab, checkout):

@@ -5,7 +5,6 @@ import shlex
 import sys
 from pathlib import Path
 
-from snakemake.exceptions import WorkflowError
 from snakemake.settings.types import DeploymentMethod
 
 ROOT = Path(str(workflow.current_basedir)).resolve().parents[1]
@@ -24,11 +23,11 @@ if workflow.is_main_process:
     # The study is read from its file: `config` has lost duplicated keys and takes 1e-3 for text.
     study_files = workflow.overwrite_configfiles or [ROOT / "config" / "quick.yaml"]
     if len(study_files) > 1:
-        raise WorkflowError("A study is one file: give --configfile once.")
+        sys.exit("error: a study is one file; give --configfile once")
     try:
         RUN = Run(Path(study_files[0]), workflow.config_settings.config)
     except ValueError as error:
-        raise WorkflowError(str(error)) from None
+        sys.exit(f"error: {error}")
     OUTLINE, PLANNED = RUN.outline, RUN.specs
     if "mem_mb" not in workflow.global_resources and not workflow.resource_settings.nodes:
         workflow.register_resource("mem_mb", RUN.budget.memory_mb)
@@ -49,7 +48,7 @@ def start_run():
     try:
         workflow.config_settings.configfiles = [RUN.start()]
     except ValueError as error:
-        raise WorkflowError(str(error)) from None
+        sys.exit(f"error: {error}")
 
 
 def sweep_folder(wildcards):
@@ -65,10 +64,14 @@ def spec(wildcards):
     return planned or json.loads(spec_path(wildcards).read_bytes())
 
 
+def batches(folder, job):
+    """A batch's name covers all that it depends on, so its date counts only under --forcerun."""
+    mark = str if workflow.dag_settings.forcerun else ancient
+    return [mark(f"{folder}/{file}") for file in job["inputs"]]
+
+
 def earlier_batches(wildcards):
-    """A batch's name covers all that it depends on, so the dates of its inputs say nothing."""
-    folder = sweep_folder(wildcards)
-    return [ancient(str(folder / file)) for file in spec(wildcards)["inputs"]]
+    return batches(sweep_folder(wildcards), spec(wildcards))
 
 
 def growing(resource, job=None):

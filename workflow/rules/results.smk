@@ -7,7 +7,7 @@ for folder, jobs in OUTLINE.items():
         name:
             f"tables_{sweep}"
         input:
-            [ancient(f"{folder}/{file}") for file in tables["inputs"]],
+            lambda wildcards, folder=folder, job=tables: batches(folder, job),
         output:
             [
                 (

@@ -117,7 +117,7 @@ class Run:
             if not (manifest.exists() and (folder / outline["tables"]["stamp"]).exists()):
                 continue
             counts = json.loads(manifest.read_bytes())
-            line = f"  {folder}: {counts['n_rows']:,} rows"
+            line = f"  {folder}: {counts['n_rows']:,} row{'s' * (counts['n_rows'] != 1)}"
             if counts["n_failed"]:
                 line += (
                     f", of which {counts['n_failed']:,} FAILED (first: {counts['first_reason']})"
