@@ -47,7 +47,7 @@ def pursuit():
         ours = partial(chomp.localise, frames, basis, order=4, n_sources=n, noise_std=1)
         theirs = partial(numpy_peer.pursuit, frames, basis, n, 1)
         agreement.append(np.isin(theirs(), ours().locations).mean())
-        times.append([seconds(ours), seconds(theirs)])
+        times.append([seconds(ours, 20), seconds(theirs, 20)])
     ours, theirs = 1e3 * np.median(times, axis=0)
     print(
         f"localise, order 4: {ours:.2f} ms; NumPy {theirs:.1f} ms ({theirs / ours:.1f}x); "
@@ -78,7 +78,7 @@ def cost(method, n_fields, is_told, **settings):
     times = []
     for frames, basis, n in fields(n_fields, **settings):
         call = partial(method, frames, basis, **{"n_sources": n, "noise_std": 1} if is_told else {})
-        times.append(seconds(call, 3))
+        times.append(seconds(call))
     return 1e3 * np.median(times), megabytes(call)
 
 
