@@ -136,3 +136,10 @@ def test_a_count_tells_sources_that_cover_the_field_from_its_background():
     )
     found = chomp.localise_refit(scene.frames(), scene.basis, n_sources=25)
     assert hits(scene.locations, found.locations).sum() >= 24
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_problem_beyond_the_memory_is_refused_before_reading(method, rng):
+    frames = np.broadcast_to(np.float32(0), (10**6, 1500, 1500))
+    with pytest.raises(ValueError, match=r"needs [\d,]+ GB"):
+        method(frames, rng.normal(size=(1, 301, 301)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from chomp.chunks import Frames
 from chomp.localisation import _sum_kernels as kernels
+from chomp.localisation.memory import check_memory
 from chomp.localisation.patches import PatchOperator, centred_offsets
 from chomp.localisation.sums import Scan, over_lanes, round_up, scan
 
@@ -53,7 +54,9 @@ class LaggedProducts:
         forward = steps[len(steps) // 2 :]
         # A step that leaves the field is never read, so any lag will do in its place.
         self._lags = np.resize(forward.clip(0, n_pixels), round_up(len(forward), 2))
-        self._totals = np.zeros((n_pixels, round_up(len(forward), LAG_STEP)))
+        shape = n_pixels, round_up(len(forward), LAG_STEP)
+        check_memory(8 * math.prod(shape), "the covariance of nearby pixels")
+        self._totals = np.zeros(shape)
 
     def add(self, block: np.ndarray) -> None:
         over_lanes(

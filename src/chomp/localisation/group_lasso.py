@@ -12,12 +12,14 @@ from chomp.chunks import Frames, as_frames, iter_chunks
 from chomp.localisation.admm import solve
 from chomp.localisation.covariance import LaggedProducts
 from chomp.localisation.levels import background_level, noise_level
+from chomp.localisation.memory import check_memory
 from chomp.localisation.patches import PatchOperator
 from chomp.localisation.refit import confirm
 from chomp.localisation.sources import Sources, check_positive, check_stop
 from chomp.localisation.sums import scan
 
 _NOISE_FIELDS_WITH_A_GROUP = 0.05
+_COPIES_OF_FRAMES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +69,9 @@ def localise_group_lasso(
     operator = PatchOperator(basis, frames.shape[1:])
     check_stop(n_sources, false_alarm_rate, operator.n_positions)
     check_positive(noise_std=noise_std, penalty=penalty, tolerance=tolerance)
+    n_pixels = math.prod(operator.field_shape)
+    n_held = n_pixels * min(frames.shape[0], 2 * n_pixels)
+    check_memory(8 * _COPIES_OF_FRAMES * n_held, "the group lasso")
     products = [LaggedProducts(operator)] if n_sources is None else []
     seen = scan(frames, products)
     level = noise_std or noise_level(seen.mean, seen.variance, seen.n_frames)
