@@ -6,9 +6,9 @@ import pytest
 from scipy.linalg import block_diag, toeplitz
 
 import chomp
+from chomp.deconvolution import kalman
 from chomp.deconvolution import planes as at
 from chomp.deconvolution.joint_kalman import JointSmoother, Transition
-from chomp.deconvolution.kalman import TraceSmoother
 from chomp.deconvolution.response import Response
 from chomp.simulation.compressive import simulate_compressive
 
@@ -108,9 +108,9 @@ def test_the_trace_smoother_equals_dense_gaussian_conditioning(rng):
     planes[at.MEAN], planes[at.TRACE] = rng.standard_normal((2, n, 4))
     planes[at.VARIANCE], planes[at.SEEN] = rng.uniform(0, 3, (n, 4)), rng.random((n, 4)) > 0.2
     mean, variance, trace, seen = planes[[at.MEAN, at.VARIANCE, at.TRACE, at.SEEN], :, 2]
-    smoother = TraceSmoother(planes, response, drift, fit_level=False)
-    smoother.smooth()
-    smoother.uncertainty()
+    model = kalman.new_model(response, drift, fit_level=False)
+    kalman.smooth(planes, model, np.empty(4))
+    kalman.inform(planes, model)
 
     mixing = response.convolve(np.eye(n)) * response.peak / response.norm
     prior = mixing * variance @ mixing.T + drift * np.tri(n) @ np.tri(n).T

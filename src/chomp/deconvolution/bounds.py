@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from chomp.compiled import lean_kernel
+from chomp.compiled import subroutine
 from chomp.deconvolution.lanes import LANES, load, splat, store
 from chomp.deconvolution.planes import (
     FIT,
@@ -18,7 +18,7 @@ from chomp.deconvolution.planes import (
 )
 
 
-@lean_kernel
+@subroutine
 def gaussian_bounds(
     planes: np.ndarray, width: float, power: float, decay: float, most: float
 ) -> None:
@@ -35,7 +35,7 @@ def gaussian_bounds(
         store(planes, (UPPER, t), load(planes, (FIT, t)) + margin)
 
 
-@lean_kernel
+@subroutine
 def unfold(planes: np.ndarray, shares: np.ndarray, bounds: np.ndarray, events: np.ndarray) -> int:
     """Join the lanes' bounds, list their events as frame, amplitude and information, and count."""
     count = 0

@@ -99,7 +99,7 @@ def deconvolve_compressed(
             noise_std = _learn(problem, noise_std, event_threshold, not known, per_state)
         penalty = penalty or problem.usual_penalty(noise_std)
         limits = Limits(tolerance, max_iterations)
-        innovations, progress = problem.solve(noise_std, penalty, limits)
+        innovations, n_iterations, gap = problem.solve(noise_std, penalty, limits)
         fit = JointEventFit(problem, innovations, noise_std, event_threshold)
         for _ in range(_EVENT_ROUNDS):
             fit.revise()
@@ -108,9 +108,9 @@ def deconvolve_compressed(
     states, decay = smoother.transition.integrate(innovations), smoother.transition.diagonal
     shared = {
         "status": "ok",
-        "converged": progress.gap[0] <= tolerance,
-        "n_iterations": progress.n_iterations[0],
-        "gap": progress.gap[0],
+        "converged": gap <= tolerance,
+        "n_iterations": n_iterations,
+        "gap": gap,
         "noise_std": noise_std,
         "penalty": penalty,
         "transition": decay,
@@ -208,7 +208,7 @@ def _learn(
     least = noise_std or _LEAST_NOISE * problem.size
     assumed, estimate = max(problem.size / 5, least), math.inf
     for _ in range(_MOST_LEARNING_ROUNDS):
-        sparse, _ = problem.solve(assumed, problem.usual_penalty(assumed), _ROUGH)
+        sparse, _, _ = problem.solve(assumed, problem.usual_penalty(assumed), _ROUGH)
         fit, change = JointEventFit(problem, sparse, assumed, threshold), 0.0
         for _ in range(2):
             fit.revise()

@@ -5,9 +5,13 @@ smoother solves the model that results. The classical step takes the variance ``
 converges linearly. This one takes ``|w| / slack``, where the slack is the penalty less the
 smoother's latest score, and moves the mean to match. That is Newton's method on the smoothed
 problem in primal-dual form, and it needs about ten steps. The smoothing ε shrinks at each one.
+
+A solver calls `start`, then its smoother and `step` until that says to stop, then `finish`. The
+smoother reads MEAN and VARIANCE and writes SCORE, in units in which the misfit's curvature is
+about 1. Each lane is a problem of its own and stops in its own time, unless ``one_problem``.
 """
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,16 +24,8 @@ _KEEP = 0.25  # the least share of an innovation or a slack that survives a step
 _MOST_KEEP = 0.8
 
 # The rows of the array that steers the steps.
-_PENALTY, _EPSILON, _NEXT_EPSILON, _SHARE_KEPT, _USUAL_KEPT, _GAP, _RELATIVE_GAP = range(7)
-
-
-class Smoother(Protocol):
-    """A linear Gaussian model, scaled so that the misfit's curvature is about 1."""
-
-    planes: np.ndarray
-
-    def smooth(self) -> np.ndarray:
-        """Read MEAN and VARIANCE, write SCORE, and return each lane's misfit."""
+_PENALTY, _EPSILON, _NEXT_EPSILON, _SHARE_KEPT, _USUAL_KEPT, _GAP = range(6)
+_TOLERANCE, _MOST_STEPS, N_STEPS, RELATIVE_GAP = range(6, 10)
 
 
 class Limits(NamedTuple):
@@ -39,49 +35,24 @@ class Limits(NamedTuple):
     max_iterations: int
 
 
-class Progress(NamedTuple):
-    """For each lane, the steps taken and the relative duality gap reached."""
+def prepare(
+    planes: np.ndarray, penalty: np.ndarray | float, limits: Limits, *, signed: bool, size: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return ``pairs`` and ``control`` for steps that start from innovations of this ``size``.
 
-    n_iterations: list[int]
-    gap: list[float]
-
-
-def solve(
-    smoother: Smoother,
-    penalty: np.ndarray | float,
-    limits: Limits,
-    *,
-    signed: bool,
-    one_problem: bool = False,
-    size: float = 1.0,
-) -> Progress:
-    """Leave the minimiser in the smoother's MEAN, with no VARIANCE.
-
-    Each lane is a problem of its own and stops in its own time, unless ``one_problem``. The steps
-    start from innovations of this ``size``.
+    At the end, ``control`` holds each lane's N_STEPS and RELATIVE_GAP.
     """
-    planes = smoother.planes
     # A signed innovation is the difference of two non-negative parts, each with its slack.
     pairs = np.empty((2 + 2 * signed, *planes.shape[1:]))
-    control = np.empty((_RELATIVE_GAP + 1, LANES))
+    control = np.zeros((RELATIVE_GAP + 1, LANES))
     control[_PENALTY], control[_EPSILON] = penalty, size
-    _start(planes, pairs, control)
-    n_iterations, gaps, iteration = [0] * LANES, [0.0] * LANES, 0
-    while not all(n_iterations):
-        iteration += 1
-        _step(planes, pairs, control, smoother.smooth(), one_problem)
-        for lane, gap in enumerate(control[_RELATIVE_GAP].tolist()):
-            if not n_iterations[lane] and (
-                gap <= limits.tolerance or iteration == limits.max_iterations
-            ):
-                n_iterations[lane], gaps[lane] = iteration, gap
-                control[_SHARE_KEPT, lane] = 1  # holds the lane still
-    _finish(planes, pairs)
-    return Progress(n_iterations, gaps)
+    control[_TOLERANCE], control[_MOST_STEPS] = limits
+    return pairs, control
 
 
 @lean_kernel
-def _start(planes: np.ndarray, pairs: np.ndarray, control: np.ndarray) -> None:
+def start(planes: np.ndarray, pairs: np.ndarray, control: np.ndarray) -> None:
+    """Write the first prior."""
     one, size, n_parts = splat(1.0), load(control, _EPSILON), len(pairs) // 2
     penalty = load(control, _PENALTY)
     slack = max(penalty, 1)
@@ -99,14 +70,17 @@ def _start(planes: np.ndarray, pairs: np.ndarray, control: np.ndarray) -> None:
 
 
 @lean_kernel
-def _step(
+def step(
     planes: np.ndarray,
     pairs: np.ndarray,
     control: np.ndarray,
     misfit: np.ndarray,
     one_problem: bool,
-) -> None:
-    """Take Newton's step where it stays positive, write the next prior, and choose the next ε."""
+) -> bool:
+    """Take Newton's step where it stays positive, write the next prior, and choose the next ε.
+
+    Tell whether any lane has yet to stop.
+    """
     penalty, keep = load(control, _PENALTY), load(control, _SHARE_KEPT)
     epsilon, next_epsilon = load(control, _EPSILON), load(control, _NEXT_EPSILON)
     moving = splat(1.0) > keep
@@ -140,15 +114,19 @@ def _step(
     shrink = _SHRINK + (min(keep, _MOST_KEEP) - _KEEP)
     store(control, _EPSILON, next_epsilon)
     store(control, _NEXT_EPSILON, shrink * max(next_epsilon, shrink * products / planes.shape[1]))
-    store(control, _SHARE_KEPT, keep)
     store(control, _USUAL_KEPT, usual)
     store(control, _GAP, gap)
-    store(control, _RELATIVE_GAP, gap / (load(misfit, 0) + penalty * size))
+    gap, n_steps = gap / (load(misfit, 0) + penalty * size), load(control, N_STEPS) + moving
+    store(control, RELATIVE_GAP, moving * gap + (1 - moving) * load(control, RELATIVE_GAP))
+    store(control, N_STEPS, n_steps)
+    moving = moving * (gap > load(control, _TOLERANCE)) * (load(control, _MOST_STEPS) > n_steps)
+    store(control, _SHARE_KEPT, max(keep, 1 - moving))  # keeping all holds a lane still
+    return total(moving) > 0
 
 
 @lean_kernel
-def _finish(planes: np.ndarray, pairs: np.ndarray) -> None:
-    """Write the innovations, with zeros where the slack has won."""
+def finish(planes: np.ndarray, pairs: np.ndarray) -> None:
+    """Leave the minimiser in MEAN, with zeros where the slack has won, and no VARIANCE."""
     for t in range(planes.shape[1]):
         innovation = splat(0.0)
         for side in range(0, len(pairs), 2):

@@ -42,8 +42,8 @@ class JointProblem:
 
     def solve(
         self, noise_std: float, penalty: float, limits: irls.Limits
-    ) -> tuple[np.ndarray, irls.Progress]:
-        """Return the ``(n_frames, n_states)`` innovations, and how the solver fared."""
+    ) -> tuple[np.ndarray, int, float]:
+        """Return the ``(n_frames, n_states)`` innovations, the steps taken and the gap reached."""
         # In these units the noise and the curvature are about 1, and the penalty is uniform.
         height, sparsity = self._heights.mean(), np.median(self._sparsity)
         unit = noise_std / self.gain
@@ -51,13 +51,18 @@ class JointProblem:
         self._noise_variance = noise_std**2 * self._heights / height
         weight = penalty * height * unit / math.sqrt(sparsity)
         size = max(self.size / noise_std * math.sqrt(height / self.shape[1]), 1.0)
-        progress = irls.solve(self, weight, limits, signed=self.signed, one_problem=True, size=size)
-        return self._plane(MEAN) * self._units, progress
+        pairs, control = irls.prepare(self.planes, weight, limits, signed=self.signed, size=size)
+        irls.start(self.planes, pairs, control)
+        while irls.step(self.planes, pairs, control, self._smooth(), one_problem=True):
+            pass
+        irls.finish(self.planes, pairs)
+        n_steps, gap = control[[irls.N_STEPS, irls.RELATIVE_GAP], 0]
+        return self._plane(MEAN) * self._units, int(n_steps), gap
 
     def _plane(self, plane: int) -> np.ndarray:
         return self._flat[plane].reshape(self.shape)
 
-    def smooth(self) -> np.ndarray:
+    def _smooth(self) -> np.ndarray:
         mean, variance = self._plane(MEAN) * self._units, self._plane(VARIANCE) * self._units**2
         scores, misfit = self.smoother.smooth(mean, variance, self._noise_variance)
         self._flat[SCORE] = (scores * self._units).ravel()

@@ -19,63 +19,43 @@ from chomp.deconvolution import planes as at
 from chomp.deconvolution.lanes import LANES, load, splat, store, total
 from chomp.deconvolution.response import Response
 
+DECAY, RISE, SCALE, DRIFT, _LEVEL_VARIANCE = range(5)
 _UNKNOWN_LEVEL_VARIANCE = 1e5
 
 
-class TraceSmoother:
-    """Smooths the traces in ``planes``. Parameters are numbers, or one for each lane."""
+def new_model(response: Response, drift: Any, *, fit_level: bool) -> np.ndarray:
+    """Return the rows of a model. Parameters are numbers, or one for each lane.
 
-    def __init__(self, planes: np.ndarray, response: Response, drift: Any, *, fit_level: bool):
-        self.planes = planes
-        self._model = np.empty((5, LANES))
-        self._model[4] = _UNKNOWN_LEVEL_VARIANCE * fit_level
-        self.set_response(response)
-        self.set_drift(drift)
-        self._misfit = np.empty(LANES)
+    ``drift`` is the variance of the baseline's steps.
+    """
+    model = np.empty((_LEVEL_VARIANCE + 1, LANES))
+    model[DECAY], model[RISE], model[SCALE], model[DRIFT] = *response, 1 / response.norm, drift
+    model[_LEVEL_VARIANCE] = _UNKNOWN_LEVEL_VARIANCE * fit_level
+    return model
 
-    def set_response(self, response: Response) -> None:
-        self.response = response
-        self._model[0], self._model[1], self._model[2] = *response, 1 / response.norm
 
-    def set_drift(self, drift: Any) -> None:
-        """Set the variance of the baseline's steps."""
-        self.drift = self._model[3] = drift
+@subroutine
+def _parameters(model: np.ndarray) -> tuple:
+    return load(model, DECAY), load(model, RISE), load(model, SCALE), load(model, DRIFT)
 
-    def smooth(self) -> np.ndarray:
-        """Write SCORE, move MEAN to the posterior mean, and return each lane's misfit there.
 
-        The misfit is half the squared residuals and baseline steps. The methods below describe the
-        latest call of this one.
-        """
-        _filter(self.planes, self._model)
-        self._roughness = _score(self.planes, self._model, self._misfit)
-        return self._misfit
-
-    def uncertainty(self) -> float:
-        """Write INFORMATION and FIT_VARIANCE, and return the baseline's relative roughness.
-
-        The roughness, of all lanes together, is above 1 if more drift would be more likely.
-        """
-        return self._roughness / max(_inform(self.planes, self._model), 1e-100)
-
-    def pole_equations(self) -> tuple[float, ...]:
-        """Return the Gauss-Newton equations for poles that all lanes share.
-
-        They are the gradient (decay, rise) and the curvature (decay, mixed, rise), with the
-        innovations and the baseline refitted.
-        """
-        return _sense_poles(self.planes, self._model)
-
-    def integrate(self) -> None:
-        """Write FIT and BASELINE, over what the filter stored."""
-        _integrate(self.planes, self._model)
+@subroutine
+def _recall(planes: np.ndarray, t: int) -> tuple:
+    """Return what the filter stored for frame t."""
+    cy, sy, by = load(planes, (at.CY, t)), load(planes, (at.SY, t)), load(planes, (at.BY, t))
+    return cy, sy, by, load(planes, (at.PRECISION, t)), load(planes, (at.SURPRISE, t))
 
 
 @lean_kernel
-def _filter(planes: np.ndarray, model: np.ndarray) -> None:
-    decay, rise, scale, drift = load(model, 0), load(model, 1), load(model, 2), load(model, 3)
+def smooth(planes: np.ndarray, model: np.ndarray, misfit: np.ndarray) -> float:
+    """Write SCORE and each lane's ``misfit``, and move MEAN to the posterior mean.
+
+    The misfit is half the squared residuals and baseline steps. Return the sum of the squared pulls
+    on the baseline. The functions below describe the latest call of this one.
+    """
+    decay, rise, scale, drift = _parameters(model)
     c = s = b = cc = cs = cb = ss = sb = cy = sy = by = precision = surprise = splat(0.0)
-    bb = load(model, 4)  # pairs of letters are covariances
+    bb = load(model, _LEVEL_VARIANCE)  # pairs of letters are covariances
     for t in range(planes.shape[1]):
         # Predicting before correcting for the last frame keeps the processor busy as it divides.
         sy = rise * sy
@@ -97,18 +77,7 @@ def _filter(planes: np.ndarray, model: np.ndarray) -> None:
         store(planes, (at.PRECISION, t), precision)
         store(planes, (at.SURPRISE, t), surprise)
 
-
-@subroutine
-def _recall(planes: np.ndarray, t: int) -> tuple:
-    """Return what the filter stored for frame t."""
-    cy, sy, by = load(planes, (at.CY, t)), load(planes, (at.SY, t)), load(planes, (at.BY, t))
-    return cy, sy, by, load(planes, (at.PRECISION, t)), load(planes, (at.SURPRISE, t))
-
-
-@lean_kernel
-def _score(planes: np.ndarray, model: np.ndarray, misfit: np.ndarray) -> float:
-    """Carry backwards the residuals' pull on c, s and b; return the sum of b's squares."""
-    decay, rise, scale, drift = load(model, 0), load(model, 1), load(model, 2), load(model, 3)
+    # Carry backwards the residuals' pull on c, s and b.
     c = s = b = squares = roughness = splat(0.0)
     for t in range(planes.shape[1] - 1, -1, -1):
         cy, sy, by, precision, surprise = _recall(planes, t)
@@ -125,9 +94,12 @@ def _score(planes: np.ndarray, model: np.ndarray, misfit: np.ndarray) -> float:
 
 
 @lean_kernel
-def _inform(planes: np.ndarray, model: np.ndarray) -> float:
-    """Carry backwards the covariances of those pulls; return the sum of b's variances."""
-    decay, rise, scale = load(model, 0), load(model, 1), load(model, 2)
+def inform(planes: np.ndarray, model: np.ndarray) -> float:
+    """Carry backwards the covariances of the pulls, and write INFORMATION and FIT_VARIANCE.
+
+    Return what `smooth` would return on average: more than this, and more drift is more likely.
+    """
+    decay, rise, scale, _ = _parameters(model)
     cc = cs = cb = ss = sb = bb = roughness = splat(0.0)
     for t in range(planes.shape[1] - 1, -1, -1):
         cy, sy, by, precision, _ = _recall(planes, t)
@@ -149,10 +121,14 @@ def _inform(planes: np.ndarray, model: np.ndarray) -> float:
     return total(roughness)
 
 
-@lean_kernel
-def _sense_poles(planes: np.ndarray, model: np.ndarray) -> tuple[float, ...]:
-    """Filter the derivatives of the fit by the decay (d) and the rise (r) as if they were data."""
-    decay, rise, scale = load(model, 0), load(model, 1), load(model, 2)
+@subroutine
+def pole_equations(planes: np.ndarray, model: np.ndarray) -> tuple[float, ...]:
+    """Return the Gauss-Newton gradient (d, r) and curvature (dd, dr, rr) for the lanes' poles.
+
+    The derivatives of the fit by the decay (d) and the rise (r) are filtered as if they were data,
+    which refits the innovations and the baseline.
+    """
+    decay, rise, scale, _ = _parameters(model)
     c = s = dc = ds = db = rc = rs = rb = dy = ry = dd = dr = rr = splat(0.0)
     for t in range(planes.shape[1]):
         ds, rs = rise * ds, rise * rs + s
@@ -170,10 +146,11 @@ def _sense_poles(planes: np.ndarray, model: np.ndarray) -> tuple[float, ...]:
 
 
 @lean_kernel
-def _integrate(planes: np.ndarray, model: np.ndarray) -> None:
-    decay, rise, scale, drift = load(model, 0), load(model, 1), load(model, 2), load(model, 3)
+def integrate(planes: np.ndarray, model: np.ndarray) -> None:
+    """Write FIT and BASELINE, over what the filter stored."""
+    decay, rise, scale, drift = _parameters(model)
     c = s = splat(0.0)
-    b = load(model, 4) * load(planes, (at.PULL, 0))
+    b = load(model, _LEVEL_VARIANCE) * load(planes, (at.PULL, 0))
     for t in range(planes.shape[1]):
         s = rise * s + scale * load(planes, (at.MEAN, t))
         c, b = decay * c + s, b + drift * load(planes, (at.PULL, t))

@@ -23,16 +23,12 @@ class Response(NamedTuple):
     @property
     def norm(self) -> Any:
         """The kernel's Euclidean norm."""
-        product = self.decay * self.rise
-        return ((1 + product) / ((1 - product) * (1 - self.decay**2) * (1 - self.rise**2))) ** 0.5
+        return kernel_norm(*self)
 
     @property
     def frames_to_peak(self) -> float:
         """The time from onset to peak of the continuous response with one pair of poles."""
-        if self.rise == 0:
-            return 0.0
-        slow, fast = -math.log(self.decay), -math.log(self.rise)
-        return math.log(fast / slow) / (fast - slow) if fast > slow else 1 / slow
+        return frames_to_peak(*self)
 
     @property
     def peak(self) -> float:
@@ -48,6 +44,20 @@ class Response(NamedTuple):
 
         bands = np.outer(np.poly([self.decay, self.rise]), np.full(len(innovations), self.peak))
         return solve_banded((2, 0), bands, innovations)
+
+
+def kernel_norm(decay: Any, rise: Any) -> Any:
+    """`Response.norm`, in a form that kernels can call."""
+    product = decay * rise
+    return ((1 + product) / ((1 - product) * (1 - decay * decay) * (1 - rise * rise))) ** 0.5
+
+
+def frames_to_peak(decay: float, rise: float) -> float:
+    """`Response.frames_to_peak`, likewise."""
+    if rise == 0:
+        return 0.0
+    slow, fast = -math.log(decay), -math.log(rise)
+    return math.log(fast / slow) / (fast - slow) if fast > slow else 1 / slow
 
 
 def pole(time_s: Any, frame_rate: float) -> Any:

@@ -33,7 +33,7 @@ def passes(
     return (np.abs(amplitudes) if signed else amplitudes) > threshold * errors
 
 
-@lean_kernel
+@subroutine
 def seed(planes: np.ndarray) -> None:
     """Turn each sizeable peak of the ℓ1 solution in MEAN into an event."""
     before, n = splat(0.0), planes.shape[1]

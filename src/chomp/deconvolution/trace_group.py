@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from chomp.compiled import lean_kernel
-from chomp.deconvolution import irls, onsets
+from chomp.deconvolution import irls, kalman, onsets
 from chomp.deconvolution.checks import MIN_FRAMES
 from chomp.deconvolution.first_guess import Survey
-from chomp.deconvolution.kalman import TraceSmoother
 from chomp.deconvolution.lanes import LANES
 from chomp.deconvolution.planes import BASELINE, FIT, MEAN, fill_lanes, new_planes
 from chomp.deconvolution.response import Response, time_constant
 from chomp.deconvolution.trace_model import Modeller, TraceModel
+from chomp.deconvolution.trace_solver import minimise
 
 _PENALTY = 0.65  # at one event per decay time
 _PENALTY_RANGE = 0.5, 3.0
@@ -52,19 +52,18 @@ class GroupSolver:
         planes = new_planes(traces.shape[1])
         fill_lanes(planes, traces, np.array([(i - start, 0, m.level, m.unit) for i, m in lanes]), 0)
         decay, rise, drift = np.array([(*model.response, model.drift) for _, model in lanes]).T
-        smoother = TraceSmoother(
-            planes, Response(decay, rise), drift, fit_level=self.modeller.fit_baseline
-        )
+        rows = kalman.new_model(Response(decay, rise), drift, fit_level=self.modeller.fit_baseline)
         weights = np.array([penalties[index] * model.noise for index, model in lanes])
-        signed = self.modeller.signed
-        progress = irls.solve(smoother, weights, self.limits, signed=signed, size=_FIRST_SIZE)
-        smoother.smooth()
-        smoother.integrate()
+        n_steps, gaps = minimise(
+            planes, rows, weights, self.limits, signed=self.modeller.signed, size=_FIRST_SIZE
+        )
+        kalman.smooth(planes, rows, np.empty(LANES))
+        kalman.integrate(planes, rows)
         for lane, (index, model) in enumerate(models.items()):
             values = {
-                "converged": progress.gap[lane] <= self.limits.tolerance,
-                "n_iterations": progress.n_iterations[lane],
-                "gap": progress.gap[lane],
+                "converged": gaps[lane] <= self.limits.tolerance,
+                "n_iterations": n_steps[lane],
+                "gap": gaps[lane],
                 "penalty": penalties[index],
             }
             values |= _parameters(model, self.modeller.frame_rate) | self._given(index)

@@ -1,14 +1,15 @@
 """Estimate everything about one trace that the ℓ1 problem needs, and test its events."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from chomp.deconvolution.event_fit import EventFit, Events, Unknowns
+from chomp.deconvolution.event_fit import Events, Unknowns, fit_events
 from chomp.deconvolution.first_guess import Survey, guesser_for, noise_level
 from chomp.deconvolution.folding import Folding
-from chomp.deconvolution.kalman import TraceSmoother
+from chomp.deconvolution.kalman import new_model
 from chomp.deconvolution.planes import TRACE
 from chomp.deconvolution.response import Response, pole
 
@@ -46,7 +47,7 @@ class Modeller:
         fit_baseline: bool,
     ) -> None:
         self.frame_rate, self.signed, self.fit_baseline = frame_rate, signed, fit_baseline
-        self._confidence, self._threshold = confidence, threshold
+        self._fit = partial(fit_events, signed=signed, threshold=threshold, confidence=confidence)
         self._guesser = guesser_for(n_frames, frame_rate)
         self._folding = Folding(n_frames, margin=max(self._guesser.memory, 40))
 
@@ -76,17 +77,14 @@ class Modeller:
             drift = max(self._guesser.drift(survey, unit), _FIRST_DRIFT * (1 - response.decay))
         else:
             drift = (given.get("drift_std", 0.0) / unit) ** 2 / self.frame_rate
-        smoother = TraceSmoother(planes, response, drift, fit_level=self.fit_baseline)
-        fit = EventFit(
-            smoother, self._folding, unknowns, signed=self.signed, threshold=self._threshold
-        )
-        bounds, events = fit.conclude(self._confidence)
-        drift = smoother.drift if unknowns.drift else drift / fit.noise_variance
+        first = new_model(response, drift, fit_level=self.fit_baseline)
+        fit = self._fit(planes, first, self._folding, unknowns)
+        drift = fit.drift if unknowns.drift else drift / fit.noise_variance
         # Where the events found are barely above the noise, the signal's variance counts the rest.
         weak_rate = _WEAK_EVENTS * min(signal_variance, 1.0) / fit.event_energy**2
-        rate = max((len(events.frames) + 1) / survey.n_seen, weak_rate)
+        rate = max((len(fit.events.frames) + 1) / survey.n_seen, weak_rate)
         noise = math.sqrt(fit.noise_variance)
-        return TraceModel(level, unit, noise, smoother.response, drift, bounds, events, rate)
+        return TraceModel(level, unit, noise, fit.response, drift, fit.bounds, fit.events, rate)
 
     def _with_given(self, response: Response, given: dict[str, float]) -> Response:
         decay, rise = response
