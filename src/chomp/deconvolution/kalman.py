@@ -64,12 +64,13 @@ def smooth(planes: np.ndarray, model: np.ndarray, misfit: np.ndarray) -> float:
         c, s, b = decay * c + s + cy * surprise, s + sy * surprise, b + by * surprise
         ss = rise * rise * ss + scale * scale * load(planes, (at.VARIANCE, t))
         cs, sb = decay * rise * cs, rise * sb
-        cc = decay * decay * cc + (2 * cs + ss) - cy * cy * precision
-        cs, ss = cs + ss - cy * sy * precision, ss - sy * sy * precision
-        cb, sb = decay * cb + sb - cy * by * precision, sb - sy * by * precision
-        bb = bb + drift - by * by * precision
+        cc, cs = decay * decay * cc + (2 * cs + ss), cs + ss
+        cb, bb = decay * cb + sb, bb + drift
+        yy = (cc + 2 * cb) + (bb + 1) - (cy + by) * (cy + by) * precision  # the next divisor
+        cc, cs, cb = cc - cy * cy * precision, cs - cy * sy * precision, cb - cy * by * precision
+        ss, sb, bb = ss - sy * sy * precision, sb - sy * by * precision, bb - by * by * precision
         cy, sy, by = cc + cb, cs + sb, cb + bb
-        precision = load(planes, (at.SEEN, t)) / (cy + by + 1)
+        precision = load(planes, (at.SEEN, t)) / yy
         surprise = (load(planes, (at.TRACE, t)) - c - b) * precision
         store(planes, (at.CY, t), cy)
         store(planes, (at.SY, t), sy)
