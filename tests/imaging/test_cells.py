@@ -135,7 +135,9 @@ def test_scoring_matches_one_to_one_within_five_pixels():
 def test_the_labelled_recording(real_data):
     path = real_data / "movies/labelled_two_photon.tif"
     labels = read_centres(path.with_suffix(".regions.json"), (256, 256))
-    assert score_cells(labels, find(tifffile.imread(path), frame_rate=7 / 3).locations).f1 >= 0.56
+    found = find(tifffile.imread(path), frame_rate=7 / 3).locations
+    assert score_cells(labels, found).f1 >= 0.56
+    assert found[:, 1].min() > 8  # the left edge is blanked, and holds only faint noise
 
 
 def test_a_round_patch_that_only_wanders_is_no_cell(rng):

@@ -15,6 +15,7 @@ _DRIFT_SECONDS = 60.0  # slower changes are bleaching or drift
 _MIN_BINS_PER_SPLINE = 30
 _REACH = 1.1  # of a source from its centre, in diameters
 _N_STEPS = 2
+_SPILL = 0.5
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Residual:
         for earlier, later in zip(self.bins, self.bins[1:], strict=False):
             variance += (later - earlier) ** 2 / (2 * len(self.bins) - 2)
         variance = np.maximum(variance, ndimage.gaussian_filter(variance, diameter / 8))
+        # The background's fit spills noise from bright places into dark ones, like a blanked edge.
+        variance = np.maximum(variance, _SPILL * ndimage.gaussian_filter(variance, diameter))
         self.precision = live / np.where(variance > 0, variance, np.inf)
 
     def _remove_common_changes(self, bin_seconds: float) -> None:
@@ -86,7 +89,7 @@ class Residual:
 
     def take_out(self, footprint: Footprint, trace: np.ndarray, evidence: float) -> Source | None:
         """Fit a source by alternating least squares from a guess, and subtract it."""
-        window = window_at(footprint.centre, _REACH * self.diameter, self.precision.shape)
+        window = self._live_window(footprint.centre)
         pixels = self._pixels(window)
         for _ in range(_N_STEPS):
             # Only the bins in which a cell is lit say where it is.
@@ -107,6 +110,20 @@ class Residual:
         """Fit a source again, given all the others."""
         self.put_back(source)
         return self.take_out(source.footprint, source.trace, source.evidence)
+
+    def _live_window(self, centre: np.ndarray) -> tuple[slice, slice]:
+        """Stop at a constant border as at the field's edge."""
+        window = window_at(centre, _REACH * self.diameter, self.precision.shape)
+        boxes = ndimage.find_objects((self.precision[window] > 0).view(np.uint8))
+        rows, columns = (
+            (
+                slice(outer.start + inner.start, outer.start + inner.stop)
+                for outer, inner in zip(window, boxes[0], strict=True)
+            )
+            if boxes
+            else window
+        )
+        return rows, columns
 
     def _pixels(self, window: tuple[slice, slice]) -> np.ndarray:
         return self.bins[:, *window].reshape(len(self.bins), -1)
