@@ -2,7 +2,8 @@
 
     python benchmarks/deconvolution_speed.py
 
-Each time is the best of several warm calls, on one thread unless the row says otherwise.
+Each time is the best of several warm calls, which the methods make in turn, on one thread unless
+the row says otherwise.
 """
 
 import os
@@ -18,7 +19,7 @@ import chomp
 from chomp.simulation.calcium import simulate_calcium
 
 FRAME_RATE = 30.0
-N_TRACES_FOR_AR2 = 8  # OASIS takes them one by one, and slowly
+N_TRACES_FOR_AR2 = 24  # OASIS takes them one by one, and slowly
 
 
 def simulate(n_frames, n_traces, **settings):
@@ -26,13 +27,12 @@ def simulate(n_frames, n_traces, **settings):
     return simulate_calcium(rng, n_frames=n_frames, n_traces=n_traces, **settings).traces
 
 
-def rate(function, traces):
-    """Return millions of samples a second."""
-    function(traces)
-    repeats = int(np.clip(4e5 / traces.size, 3, 30))
-    return (
-        traces.size / min(timeit.repeat(lambda: function(traces), number=1, repeat=repeats)) / 1e6
-    )
+def rates(*runs):
+    """Return millions of samples a second for each pair of a function and its traces."""
+    sizes = np.array([traces.size for _, traces in runs])
+    repeats = int(np.clip(1e6 / sizes[0], 4, 40))
+    seconds = [[timeit.timeit(partial(*run), number=1) for run in runs] for _ in range(repeats)]
+    return sizes / np.min(seconds, axis=0) / 1e6
 
 
 def ours(traces, threads=1):
@@ -45,10 +45,8 @@ def theirs(traces, **settings):
 
 
 def compare(name, traces, *, with_ar2=False):
-    own = rate(ours, traces)
-    peers = [rate(theirs, traces)]
-    if with_ar2:
-        peers.append(rate(partial(theirs, tau_r=None), traces[:, :N_TRACES_FOR_AR2]))
+    slow = (partial(theirs, tau_r=None), traces[:, :N_TRACES_FOR_AR2])
+    own, *peers = rates((ours, traces), (theirs, traces), *[slow] * with_ar2)
     cells = " | ".join(f"{peer:.2f} ({own / peer:.1f}×)" for peer in peers)
     print(f"| {name} | {own:.2f} | {cells} |{' |' * (not with_ar2)}")
 
@@ -63,6 +61,7 @@ if __name__ == "__main__":
     for n_frames in (1000, 3000, 10_000, 100_000, 1_000_000):
         compare(f"One trace of {n_frames:,}", simulate(n_frames, 1))
     threads = os.cpu_count()
+    one, several = rates((ours, many), (partial(ours, threads=threads), many))
     print(
-        f"| 200 traces, {threads} threads | {rate(partial(ours, threads=threads), many):.2f} | | |"
+        f"| 200 traces, {threads} threads | {several:.2f} ({several / one:.1f}× one thread) | | |"
     )
