@@ -77,6 +77,22 @@ def test_editing_the_study_during_a_run_changes_nothing_in_it(lab):
     assert [path.name for path in lab.results.parent.iterdir()] == ["small"]
 
 
+def test_snakemake_runs_what_a_changed_study_lacks_and_nothing_else(lab):
+    def rules(**sweep):
+        output = lab.write(**sweep).chomp_run("study.yaml")
+        return sorted(set(re.findall(r"localrule (\w+):", output)) - {"all"})
+
+    first = {"methods": ["mine.loudest"]}
+    rules(**first)
+    expected = lab.tables()
+    redrawn = ["figures_small", "tables_small"]
+    changed = rules(methods=[{"name": "mine.loudest", "skip": 1}])
+    assert changed == sorted(["own_method", "score", *redrawn])
+    assert lab.tables() != expected
+    assert rules(**first) == redrawn
+    assert lab.tables() == expected
+
+
 def test_a_retry_gets_twice_the_resources_and_a_forced_rule_renews_the_tables(lab):
     output = lab.write(methods=["mine.hungry"]).chomp_run("study.yaml")
     asked = re.findall(r"stage=own_method.*\n.*runtime=(\d+), mem_mb=(\d+)", output)

@@ -41,6 +41,7 @@ for folder, jobs in OUTLINE.items():
             f"figures_{sweep}"
         input:
             [f"{folder}/{file}" for file in figures["inputs"]],
+            stamp=f"{folder}/{tables['stamp']}",
         output:
             [
                 report(
