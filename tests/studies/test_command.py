@@ -91,6 +91,8 @@ def test_snakemake_runs_what_a_changed_study_lacks_and_nothing_else(lab):
     assert lab.tables() != expected
     assert rules(**first) == redrawn
     assert lab.tables() == expected
+    (lab.results / "trials.csv").unlink()
+    assert rules(**first) == redrawn
 
 
 def test_a_retry_gets_twice_the_resources_and_a_forced_rule_renews_the_tables(lab):

@@ -68,6 +68,7 @@ def plan_sweep(
         "tables": spec_file(tables_name),
         "plots": {figure: asdict(plot) for figure, plot in plots.items()},
         "inputs": tables["outputs"],
+        "outputs": [f"{figure}.{suffix}" for figure in plots for suffix in ("pdf", "png")],
     }
     return batcher.specs | {tables_name: tables | needs, digest(figures): figures | needs}
 
