@@ -152,4 +152,5 @@ def test_the_shipped_studies_and_the_examples_are_valid(lab, checkout):
     for index, example in enumerate(re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)):
         (lab.folder / f"example{index}.yaml").write_text(example)
     for path in [*(checkout / "config").glob("*.yaml"), *lab.folder.glob("*.yaml")]:
-        assert Run(path, {"max_disk_gb": 3, "max_memory_gb": 2}).specs
+        memory_gb = 4 if path.stem == "beyond" else 2  # it measures large fields
+        assert Run(path, {"max_disk_gb": 3, "max_memory_gb": memory_gb}).specs
