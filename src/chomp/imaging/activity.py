@@ -26,6 +26,7 @@ _MIN_SHARE_OF_NEIGHBOUR = 0.1  # a place with less gain waits until its neighbou
 _NOISE_LEFT = 0.75  # the share of white noise that the background's fit leaves under an atom
 _SAME_TRACE = 0.8
 _QUIET_PLACES = 100
+_MIN_EVIDENCE_LEFT = 0.8
 
 
 class ActivitySearch:
@@ -81,6 +82,7 @@ class ActivitySearch:
                 break
         if self.sources:
             self._settle(0)
+        self.sources = [source for source in self.sources if not self._was_echo(source)]
 
     def mean_activity(self) -> np.ndarray:
         """Return the light that the sources' activity adds to the mean image."""
@@ -92,9 +94,17 @@ class ActivitySearch:
         """Score the activity under a footprint, with that of any source at its centre."""
         own = np.hypot(*(self._centres() - footprint.centre).T) < self._residual.diameter / 4
         strengths = [self.sources[index].evidence for index in np.flatnonzero(own)]
-        trace = self._residual.read_standardised(footprint) / self._quiet_std
+        return max([self._evidence_left(footprint), *strengths])
+
+    def _was_echo(self, source: Source) -> bool:
+        """Tell whether a source vanished with a bright one, which the background's fit spread."""
+        guess = self._guess(source.footprint.centre, source.footprint.window)
+        return self._evidence_left(guess, source) < _MIN_EVIDENCE_LEFT
+
+    def _evidence_left(self, footprint: Footprint, own: Source | None = None) -> float:
+        trace = self._residual.read_standardised(footprint, own) / self._quiet_std
         excess = np.maximum([0, np.mean(trace**2) - 1, np.mean(trace**3)], 0)
-        return float(max([np.sqrt(self._weights @ excess**2), *strengths]))
+        return float(np.sqrt(self._weights @ excess**2))
 
     @cached_property
     def _quiet_std(self) -> float:
@@ -104,8 +114,8 @@ class ActivitySearch:
         spreads = [self._residual.read_standardised(self._guess(at)).std() for at in places]
         return float(np.median(spreads or [0])) or np.inf
 
-    def _guess(self, centre: np.ndarray) -> Footprint:
-        window = window_at(centre, self._residual.diameter, self._tried.shape)
+    def _guess(self, centre: np.ndarray, window: tuple[slice, slice] | None = None) -> Footprint:
+        window = window or window_at(centre, self._residual.diameter, self._tried.shape)
         distance = distances(window, centre) / self._residual.diameter
         return Footprint(window, shapes.soma(distance, 0.3).astype(np.float32), distance < 0.6)
 

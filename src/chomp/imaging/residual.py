@@ -81,11 +81,17 @@ class Residual:
         """Return the least-squares trace of a footprint."""
         return self._pixels(footprint.window) @ self._filter(footprint)
 
-    def read_standardised(self, footprint: Footprint) -> np.ndarray:
-        """Return `read` in units of its noise, were the pixels independent."""
+    def read_standardised(self, footprint: Footprint, own: Source | None = None) -> np.ndarray:
+        """Return `read` in units of its noise, were the pixels independent.
+
+        The light of ``own``, a source with the same window, counts as if it had been put back.
+        """
+        weights, trace = self._filter(footprint), self.read(footprint)
+        if own:
+            trace += own.trace * (weights @ own.footprint.weights.ravel())
         precision = self.precision[footprint.window].ravel()
-        variances = self._filter(footprint) ** 2 / np.where(precision > 0, precision, np.inf)
-        return self.read(footprint) / (np.sqrt(variances.sum()) or np.inf)
+        variance = np.sum(weights**2 / np.where(precision > 0, precision, np.inf))
+        return trace / (np.sqrt(variance) or np.inf)
 
     def take_out(self, footprint: Footprint, trace: np.ndarray, evidence: float) -> Source | None:
         """Fit a source by alternating least squares from a guess, and subtract it."""
