@@ -5,6 +5,7 @@ The real movies are read from $CHOMP_DATA/movies. suite2p's results are kept for
 
 import os
 import subprocess
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -19,16 +20,13 @@ from chomp.simulation.movies import simulate_movie
 # The motion is rigid and the decay time known, so suite2p is told both.
 INFORMED = SAME_STAGES | {"tau": 0.65}
 DETECTORS = {
-    f"sparsery-scale{scale}-threshold{threshold}": {
-        "threshold_scaling": threshold,
-        "sparsery_settings": {"spatial_scale": scale},
-    }
-    for scale, thresholds in {1: (0.5, 0.6, 0.7, 1, 2), 2: (0.25, 0.3, 0.35, 0.5, 1, 2)}.items()
-    for threshold in thresholds
-} | {
-    f"sourcery-threshold{threshold}": {"algorithm": "sourcery", "threshold_scaling": threshold}
-    for threshold in (0.5, 0.6, 0.7, 1, 2, 3)
+    "sparsery-scale1": {"sparsery_settings": {"spatial_scale": 1}},
+    "sparsery-scale2": {"sparsery_settings": {"spatial_scale": 2}},
+    "sourcery": {"algorithm": "sourcery"},
 }
+# The thresholds that each detector is tried at.
+ON_SIMULATED = [(0.5, 1, 1.4, 2), (0.5, 0.7, 1, 2), (1, 1.5, 2, 3)]
+ON_LABELLED = [(0.5, 0.6, 0.7, 1), (0.25, 0.3, 0.35, 0.5), (0.5, 0.6, 0.7, 1)]
 VARIATIONS = [
     {"max_shift": 5},
     {"bleaching": 0.3},
@@ -45,18 +43,19 @@ VARIATIONS = [
 ]
 
 
-def suite2p_results(movie, frame_rate, diameter):
+def suite2p_results(movie, frame_rate, thresholds):
     """Yield the name, centres and traces of each setting, with and without its classifier."""
     out = arguments.folder / f"suite2p-{movie.stem}"
     runs = {
-        name: INFORMED | {"detection": detection}
-        for name, detection in DETECTORS.items()
-        if not (out / f"{name}.npz").exists()
+        f"{name}-threshold{value}": INFORMED
+        | {"detection": detector | {"threshold_scaling": value}}
+        for (name, detector), values in zip(DETECTORS.items(), thresholds, strict=True)
+        for value in values
     }
-    if runs:
-        command = suite2p_command(arguments.suite2p, movie, out, frame_rate, diameter, runs)
+    if missing := {name: runs[name] for name in runs if not (out / f"{name}.npz").exists()}:
+        command = suite2p_command(arguments.suite2p, movie, out, frame_rate, 10, missing)
         subprocess.run(command, check=True, capture_output=True)
-    for name in DETECTORS:
+    for name in runs:
         with np.load(out / f"{name}.npz") as result:
             locations, accepted, traces = result["locations"], result["accepted"], result["traces"]
         if len(locations):
@@ -88,7 +87,7 @@ def simulated(seed):
     print("  chomp, active cells:  ", describe(active, cells.locations[cells.active]))
     if not arguments.suite2p:
         return
-    peers = list(suite2p_results(path, 10, 10))
+    peers = list(suite2p_results(path, 10, ON_SIMULATED))
     for label, true in ("all cells:   ", truth.locations), ("active cells:", active):
         name, locations, _ = max(peers, key=lambda peer: score_cells(true, peer[1]).f1)
         print(f"  suite2p, {label}", describe(true, locations), name)
@@ -120,26 +119,30 @@ def labelled(folder):
         cells = chomp.find_cells(movie, frame_rate=7 / 3, diameter=diameter)
         print(f"  chomp, diameter {diameter}:", describe(labels, cells.locations))
     if arguments.suite2p:
-        peers = suite2p_results(path, 7 / 3, 10)
+        peers = suite2p_results(path, 7 / 3, ON_LABELLED)
         name, locations, _ = max(peers, key=lambda peer: score_cells(labels, peer[1]).f1)
         print("  suite2p:", describe(labels, locations), name)
 
 
 def halves(path):
-    results = [
-        chomp.find_cells(half, frame_rate=10, diameter=10)
-        for half in np.split(tifffile.imread(path), 2)
-    ]
+    """Print the share of each half's active cells that are found in the other."""
+    movie = tifffile.imread(path)
+    quarter = 4 * np.arange(len(movie)) // len(movie)
     print(path.name)
-    for name, (one, other) in {"first": results, "second": results[::-1]}.items():
-        share = score_cells(one.locations[one.active], other.locations).recall
-        print(
-            f"  {share:.0%} of the {name} half's {one.active.sum()} active cells are in the other"
-        )
+    splits = {"first, second": quarter < 2, "outer, inner": np.isin(quarter, (0, 3))}
+    for (name, half), diameter in product(splits.items(), (8, 10, 12)):
+        found = [
+            chomp.find_cells(movie[at], frame_rate=10, diameter=diameter) for at in (half, ~half)
+        ]
+        print(f"  {name} half, diameter {diameter}:", end="")
+        for one, other in found, found[::-1]:
+            share = score_cells(one.locations[one.active], other.locations).recall
+            print(f"  {share:.0%} of {one.active.sum()}", end="")
+        print()
 
 
 options = parser(__doc__)
-options.add_argument("--seeds", type=int, nargs="+", default=[100, 101])
+options.add_argument("--seeds", type=int, nargs="+", default=[100])
 arguments = options.parse_args()
 for seed in arguments.seeds:
     simulated(seed)

@@ -91,7 +91,7 @@ def rescale(basis: np.ndarray, scale: float) -> np.ndarray:
 def independent(basis: np.ndarray) -> np.ndarray:
     """Drop the atoms that add nothing to those before them, as can happen on coarse pixels."""
     flat = basis.reshape(len(basis), -1)
-    fresh = np.abs(np.linalg.qr(flat.T, mode="r").diagonal())
+    fresh = np.abs(np.linalg.qr(flat.T).R.diagonal())
     return basis[np.flatnonzero(fresh > 1e-3 * np.linalg.norm(flat[: len(fresh)], axis=1))]
 
 
