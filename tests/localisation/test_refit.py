@@ -107,15 +107,16 @@ def test_uneven_noise_is_mapped_under_the_sources():
     assert np.abs(np.log(found.noise_std / scene.noise_map)).mean() < 0.03
 
 
-@pytest.mark.parametrize("length", [0.5, 1, 4])
+@pytest.mark.parametrize(("length", "unevenness"), [(0.5, 0), (1, 0.35), (4, 0)])
 @pytest.mark.parametrize(("field_shape", "patch_shape"), [((400,), (11,)), ((24, 30), (5, 3))])
-def test_noise_correlated_between_pixels_is_no_source(field_shape, patch_shape, length):
+def test_noise_correlated_between_pixels_is_no_source(field_shape, patch_shape, length, unevenness):
     scene = chomp.simulate(
         field_shape=field_shape,
         patch_shape=patch_shape,
         n_sources=8,
         signal_variance=1,
         noise_correlation_length=length,
+        noise_unevenness=unevenness,
     )
     found = chomp.localise_refit(scene.frames(), scene.basis, false_alarm_rate=1e-3)
     assert sorted(found.locations.tolist()) == scene.locations.tolist()

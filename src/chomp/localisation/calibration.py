@@ -3,28 +3,20 @@
 import numpy as np
 
 from chomp.localisation.covariance import LocalMoments
-from chomp.localisation.levels import MAD_TO_STD, background_level, densest_value, noise_level
+from chomp.localisation.levels import background_level, noise_level
 from chomp.localisation.noise_correlation import noise_correlation
 from chomp.localisation.patches import PatchOperator
 from chomp.localisation.search import Search
+from chomp.localisation.texture import texture
 
 _ROUNDING = 1e-6  # the share of a pixel's variance that single precision leaves in doubt
 _OUTLIER_Z = 3.5
 _CAUTION = 2.0  # times the relative variance of an estimated noise variance
-_SMALL_SHIFT = 0.05  # in standard errors of a pixel's mean, as is the radius below
-_CLUSTER_RADIUS = 6.0
-_LEAST_CLUSTER_SHARE = 0.1
-_FEWEST_PIXELS = 32
-_LEAST_TEXTURE = 2.5  # sources too weak to find can pass for this much
-_MOST_TEXTURE = 10.0  # beyond it, the cluster fills its radius
+_SMALL_SHIFT = 0.05  # in standard errors of a pixel's mean
 
 
 class Calibration:
-    """The background and noise that a `Search` assumes, and their refinement.
-
-    ``texture`` is how many times more the mean image varies, between sources, than noise alone
-    would make it. Above 1 the background is not flat, and a source's mean counts that much less.
-    """
+    """The background and noise that a `Search` assumes, and their refinement."""
 
     def __init__(
         self, moments: LocalMoments, operator: PatchOperator, noise_std: float | np.ndarray | None
@@ -46,7 +38,7 @@ class Calibration:
             self.variance = self._pool(moments.variance, np.ones(len(energy)))
         else:
             self.variance = np.maximum(np.ravel(noise_std) ** 2, self._floor)
-        self.texture = self._texture(moments.mean - self.background, self.variance)
+        self.texture = self._texture(moments.mean - self.background)
 
     def apply(self, search: Search) -> None:
         """Score ``search`` under the present estimates."""
@@ -56,8 +48,8 @@ class Calibration:
     def refine(self, search: Search) -> bool:
         """Improve the estimates, unless they would hardly move; return whether they did."""
         assumed = self.variance
-        if self._is_rough:
-            # Even weights take the sources' own variance out in one step.
+        if self._is_rough and not self.correlation.size:
+            # Even weights take the sources' own variance out in one step, if noise is white.
             assumed = np.where(np.isinf(self._floor), np.inf, self.variance.min())
             self._is_rough = False
         search.assume(self.background, self.texture, assumed, self.correlation)
@@ -73,25 +65,15 @@ class Calibration:
         if not self._noise_is_known:
             self.variance = self._pool(np.where(seen, assumed, 0) * left.variance, left.share)
         if self.texture > 1:
-            means = (left.mean - shift * left.flat)[seen] * np.sqrt(assumed[seen])
-            self.texture = self._texture(means, self.variance[seen])
+            scale = np.sqrt(np.where(seen, assumed, np.nan))
+            self.texture = self._texture((left.mean - shift * left.flat) * scale)
         if self.correlation.size:
             self.correlation = noise_correlation(self._moments, self._operator, left.share > 0.9999)
         return True
 
-    def _texture(self, means: np.ndarray, variance: np.ndarray) -> float:
-        """Judge the background by how sharply the pixels' means cluster; sources add outliers."""
-        z = (means * np.sqrt(self._moments.n_frames / variance))[np.isfinite(variance)]
-        if len(z) < _FEWEST_PIXELS:
-            return 1.0
-        distances = np.abs(z - densest_value(z, 1.0))
-        near = distances[distances < _CLUSTER_RADIUS]
-        is_cluster = len(near) > _LEAST_CLUSTER_SHARE * len(z)
-        texture = (MAD_TO_STD * np.median(near)) ** 2 if is_cluster else np.inf
-        if texture > _MOST_TEXTURE:
-            # No flat part is left to go by, so allow for the worst: texture shaped like an atom.
-            return float(np.mean(distances**2) * len(self._operator.taps))
-        return float(texture) if texture > _LEAST_TEXTURE else 1.0
+    def _texture(self, means: np.ndarray) -> float:
+        errors = np.sqrt(self.variance / self._moments.n_frames)
+        return texture(np.where(np.isfinite(errors), means / errors, np.nan), self._operator)
 
     def _pool(self, variance: np.ndarray, share: np.ndarray) -> np.ndarray:
         """Shrink pixels' variances towards their mean, as far as they agree within their error.
