@@ -1,18 +1,18 @@
 # What the CHOMP paper leaves open. docs/choosing.md draws its advice from these sweeps.
 sweeps:
   frames:
-    n_trials: 100
+    n_trials: 50
     n_timed_trials: 0
     scene: {mixture: uniform}
     axes:
       scene.n_frames: {log: [10, 10000, 4]}
     methods: &told
       - {name: chomp, order: [1, 2, 4]}
-      - {name: group_lasso, n_trials: 20}
+      - {name: group_lasso}
       - {name: refit}
 
   density:
-    n_trials: 100
+    n_trials: 50
     n_timed_trials: 0
     scene: {mixture: uniform}
     axes:
@@ -20,7 +20,7 @@ sweeps:
     methods: *told
 
   atoms:
-    n_trials: 100
+    n_trials: 50
     n_timed_trials: 0
     scene: {mixture: uniform}
     axes:
@@ -28,7 +28,7 @@ sweeps:
     methods: *told
 
   noise:
-    n_trials: 100
+    n_trials: 50
     n_timed_trials: 0
     scene: {mixture: uniform}
     axes:
@@ -36,7 +36,7 @@ sweeps:
     methods: *told
 
   dimensions:
-    n_trials: 50
+    n_trials: 30
     n_timed_trials: 0
     scene: {mixture: uniform, n_frames: 500, density: 0.02}
     axes:
@@ -51,17 +51,17 @@ sweeps:
     n_timed_trials: 0
     axes:
       scene.mixture: [none, realistic, uniform]
-    methods: &untold
+    methods:
       - {name: chomp, order: [2, 4], given_count: false, given_noise_std: false}
-      - {name: group_lasso, given_count: false, given_noise_std: false, n_trials: 50}
+      - {name: group_lasso, given_count: false, given_noise_std: false}
       - {name: refit, given_count: false, given_noise_std: false}
 
-  # The next three ask when orders 3 and 4 pay. Their sources have no mean and heavy tails, which
+  # The next four ask when orders 3 and 4 pay. Their sources have no mean and heavy tails, which
   # favours order 4; `whiten` and refit are the best uses of order 2.
   uneven_noise:
-    n_trials: 100
+    n_trials: 300
     n_timed_trials: 0
-    scene: &sparse {signal_mean: 0, signal_variance: 1, signal_excess_kurtosis: 50}
+    scene: {signal_mean: 0, signal_variance: 1, signal_excess_kurtosis: 50}
     axes:
       scene.noise_unevenness: [0, 0.1, 0.2, 0.35, 0.5]
     methods: &orders
@@ -72,18 +72,16 @@ sweeps:
   correlated_noise:
     n_trials: 100
     n_timed_trials: 0
-    scene: {signal_mean: 0, signal_excess_kurtosis: 50}
+    scene: {signal_mean: 0, signal_variance: 0.2, signal_excess_kurtosis: 50}
     axes:
-      scene.signal_variance: [0.2, 1]
       scene.noise_correlation_length: [0, 0.5, 1, 2, 4]
     methods: *orders
 
   heavy_tailed_noise:
     n_trials: 100
     n_timed_trials: 0
-    scene: {signal_mean: 0, signal_excess_kurtosis: 50}
+    scene: {signal_mean: 0, signal_variance: 0.2, signal_excess_kurtosis: 50}
     axes:
-      scene.signal_variance: [0.2, 1]
       scene.noise_excess_kurtosis: [0, 1, 3, 10]
     methods: *orders
 
