@@ -40,6 +40,13 @@ def test_with_no_axis_the_methods_stand_side_by_side(lab):
     assert labels == ["mine.loudest, skip 0", "mine.loudest, skip 1"]
 
 
+def test_flags_are_named_alone_and_metrics_that_say_nothing_are_left_out(lab):
+    figure = drawn(lab, scene={}, methods=[{"name": "chomp", "whiten": [False, True]}])
+    labels = [label.get_text() for label in figure.axes[0].get_yticklabels()]
+    assert labels == ["chomp, order 2", "chomp, order 2, whiten"]
+    assert [panel.get_xlabel() for panel in figure.axes] == ["aurc", "recall"]
+
+
 def test_figure4_tables_follow_from_the_trials(lab):
     methods = [{"name": name, "order": [1, 4]} for name in ("chomp", "published")]
     axes = {"scene.mixture": ["none", "uniform"]}

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogFormatter, NullFormatter
 
 from chomp.plots.style import PAGE_WIDTH_INCHES, PALETTE, literal, new_figure
 from chomp.studies.results import Results
@@ -21,9 +21,28 @@ MAX_LEGEND_ENTRIES = 24
 MARKERS = "osD^v<>P"
 
 
+class _PlainLogFormatter(LogFormatter):
+    """Label the ticks that matplotlib would, but as plain numbers."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return super().__call__(x, pos) and f"{x:g}"
+
+
 def summary(results: Results) -> Figure:
     """Draw each metric's mean with its 95% confidence interval."""
-    return _draw(results, results.table("summary"), results.metrics, is_log=False)
+    table = results.table("summary")
+    return _draw(results, table, _informative(table, results.metrics), is_log=False)
+
+
+def _informative(table: pd.DataFrame, metrics: Sequence[str]) -> Sequence[str]:
+    """Leave out any later metric that is the same in every trial, or that repeats another."""
+    shown: dict[bytes, str] = {}
+    for metric in metrics:
+        values = table.loc[table["metric"] == metric, ["mean", "lower", "upper"]].to_numpy(float)
+        known = values[np.isfinite(values)]
+        if not shown or len(known) == 1 or len(np.unique(known)) > 1:
+            shown.setdefault(values.tobytes(), metric)
+    return list(shown.values())
 
 
 def timing(results: Results) -> Figure:
@@ -44,6 +63,21 @@ def _text(value: Any) -> str:
 
 def _describe(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{literal(k)} {_text(v)}" for k, v in values.items() if not pd.isna(v))
+
+
+def _series_names(table: pd.DataFrame, settings: list[str]) -> list[str]:
+    """Name each row's variant of its method, and a flag that is off only where most have it on."""
+    names = []
+    usually_on = {name for name in settings if table[name].dropna().eq(True).mean() > 0.5}
+    for row in table[["method", *settings]].to_dict("records"):
+        words = [literal(row.pop("method"))]
+        for name, value in row.items():
+            if not isinstance(value, bool):
+                words.append(_describe({name: value}))
+            elif value != (name in usually_on):
+                words.append(literal(name if value else f"no {name}"))
+        names.append(", ".join(filter(None, words)))
+    return names
 
 
 def _panels(results: Results, table: pd.DataFrame) -> list[tuple[str | None, dict[str, Any]]]:
@@ -72,10 +106,7 @@ def _is_numeric(values: pd.Series) -> bool:
 
 def _draw(results: Results, table: pd.DataFrame, metrics: Sequence[str], *, is_log: bool) -> Figure:
     settings = [name for name in list(results.cells[0].columns)[2:] if name not in results.axes]
-    table["series"] = [
-        ", ".join(filter(None, [literal(row.pop("method")), _describe(row)]))
-        for row in table[["method", *settings]].to_dict("records")
-    ]
+    table["series"] = _series_names(table, settings)
     series = list(table["series"].unique())
     metrics = [m for m in metrics if (table["n"][table["metric"] == m] > 0).any()] or metrics[:1]
     panels = _panels(results, table)
@@ -103,6 +134,10 @@ def _draw(results: Results, table: pd.DataFrame, metrics: Sequence[str], *, is_l
         else:
             _along_axis(axes, rows, axis, series)
             axes.set(ylabel=metric if shared is None else None, yscale=scale)
+        if scale == "log":
+            measured = axes.xaxis if axis is None else axes.yaxis
+            measured.set_major_formatter("{x:g}")
+            measured.set_minor_formatter(_PlainLogFormatter())
         low, high = rows["n"].min(), rows["n"].max()
         count = f"n = {low:,}" + (f"–{high:,}" if high > low else "")
         axes.set_title("\n".join([*textwrap.wrap(_describe(held), 100 // n_columns), count]))

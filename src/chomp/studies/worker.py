@@ -1,6 +1,7 @@
 """Run one job from its frozen spec: ``python -m chomp.studies.worker SPEC OUTPUT``."""
 
 import errno
+import gc
 import json
 import os
 import resource
@@ -123,3 +124,4 @@ def _usage() -> str:
 if __name__ == "__main__":
     run_job(*map(Path, sys.argv[1:]))
     print(_usage())
+    gc.freeze()  # collecting the libraries' objects at exit would take a third of a second
