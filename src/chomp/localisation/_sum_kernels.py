@@ -57,7 +57,10 @@ def add_power_sums(
     Each of ``starts`` is the first of a run of pixels i as wide as the lanes.
     """
     width = LANE_BYTES // block.itemsize
-    rows = np.empty((len(atoms) + len(pairs), _CACHED_FRAMES, width), block.dtype)
+    size = (len(atoms) + len(pairs)) * _CACHED_FRAMES * width
+    room = np.empty(size + width, block.dtype)
+    skip = -np.intp(room.ctypes.data) % LANE_BYTES // block.itemsize  # to start on a cache line
+    rows = room[skip : skip + size].reshape(-1, _CACHED_FRAMES, width)
     sums = np.empty((len(totals), width), block.dtype)
     zero = splat(block.dtype.type(0))
     for start in starts:
