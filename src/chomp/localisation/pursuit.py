@@ -14,6 +14,8 @@ from chomp.localisation.levels import noise_level
 from chomp.localisation.patches import PatchOperator
 from chomp.localisation.sources import Sources, check_positive, check_stop
 
+_POSITIONS_PER_PICK = 4096  # adapting scans the field, so larger ones take several picks at a time
+
 
 def localise(
     frames: Frames | ArrayLike | Cumulants,
@@ -47,7 +49,8 @@ def localise(
         One level for the field, in the frames' units. Estimated by default.
     order_weights
         Each order's ``1 / σ_r²``, in units of the noise; the paper's by default.
-        ``"adaptive"`` divides each order's gains by their spread, afresh at each pick.
+        ``"adaptive"`` divides each order's gains by their spread, afresh at each pick
+        or, in fields of over 4,096 positions, every few.
     whiten
         Divide each pixel by its standard deviation first, which suits uneven noise.
 
@@ -130,9 +133,11 @@ def _take_adaptively(
 ) -> tuple[np.ndarray, np.ndarray]:
     positions: list[int] = []
     gains: list[float] = []
-    for _ in range(n_picks):
-        spread = pursuit.order_gains().std(axis=1)
-        pick, gain = pursuit.take(1, 1 / np.where(spread > 0, spread, np.inf), min_gain)
+    while len(positions) < n_picks:
+        order_gains = pursuit.order_gains()
+        spread = order_gains.std(axis=1)
+        step = min(-(-order_gains.shape[1] // _POSITIONS_PER_PICK), n_picks - len(positions))
+        pick, gain = pursuit.take(step, 1 / np.where(spread > 0, spread, np.inf), min_gain)
         if not pick.size:
             break
         positions.extend(pick)

@@ -82,14 +82,14 @@ def confirm(
     """Keep those of another method's picks that pass refit's test, in that method's order.
 
     ``first_picks(n)`` gives its first n positions and their scores. The list is made longer
-    until its end holds no source.
+    until its last quarter holds next to none of the sources.
     """
     n_picks = 2 * math.ceil(operator.n_positions / len(operator.taps)) + 16
     while True:
         positions, scores = first_picks(min(n_picks, operator.n_positions))
         search, _ = _detect(moments, operator, noise_std, false_alarm_rate, allowed=positions)
         passed = np.isin(positions, search.chosen())
-        if len(positions) < n_picks or not passed[n_picks * 3 // 4 :].any():
+        if len(positions) < n_picks or 100 * passed[n_picks * 3 // 4 :].sum() <= passed.sum():
             return positions[passed], scores[passed]
         n_picks *= 2
 
