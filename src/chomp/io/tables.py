@@ -12,7 +12,7 @@ _ROWS_AT_ONCE = 10_000
 
 
 def spreadsheet_cell(value: Any) -> Any:
-    """Return what a CSV cell should hold: nothing for NaN, and text that cannot run as a formula."""
+    """Return a CSV cell: nothing for NaN, and text that cannot run as a formula."""
     if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
         return f"'{value}"
     return None if value != value else value
