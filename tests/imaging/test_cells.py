@@ -149,3 +149,8 @@ def test_a_round_patch_that_only_wanders_is_no_cell(rng):
         course = signal.lfilter([1], [1, -0.9], innovations)
         counts[name] = len(find(noise + (course - course.mean())[:, None, None] * blob).locations)
     assert counts == {"vessel": 0, "cell": 1}
+
+
+def test_the_quiet_edges_of_a_small_field_do_not_make_noise_look_like_cells():
+    truth = simulate_movie(field_shape=(50, 70), n_frames=3000, n_cells=8, max_shift=2)
+    assert f1(truth, find(truth[:])) >= 0.9

@@ -24,6 +24,7 @@ _UNEVENNESS = 1 / 300  # neuropil differs from place to place, however long it i
 _LOWER_QUARTILE = -0.6745  # of a standard Gaussian
 _MIN_SHARE_OF_NEIGHBOUR = 0.1  # a place with less gain waits until its neighbour is taken out
 _NOISE_LEFT = 0.75  # the share of white noise that the background's fit leaves under an atom
+_EDGE = 0.6  # in diameters
 _SAME_TRACE = 0.8
 _QUIET_PLACES = 100
 _MIN_EVIDENCE_LEFT = 0.8
@@ -161,7 +162,7 @@ class ActivitySearch:
 
         map_threads(whiten, range(len(frames)))
         statistics = cumulants(frames, atoms, order=_ORDER, keep_covariance=False).statistics
-        adds_light = self._standardise(statistics, len(atoms), live.ravel())
+        adds_light = self._standardise(statistics, len(atoms), live)
         pursuit = Pursuit(statistics, PatchOperator(atoms, frames.shape[1:]), _ORDER)
         gains = adds_light * self._weights[:, None] * pursuit.order_gains()
         total = gains.sum(axis=0)
@@ -181,17 +182,22 @@ class ActivitySearch:
         """
         number = entries(n_atoms, _ORDER)
         variance = statistics[number[0, 0]].copy()
-        if not variance[live].any():
+        # At an edge the atoms are cut and the background fits more freely, so there is less noise.
+        margin = round(_EDGE * self._residual.diameter / self.pool)
+        inner = ndimage.minimum_filter(live, 2 * margin + 1, mode="constant").ravel()
+        live = live.ravel()
+        inner = inner if inner.sum() > 0.1 * live.sum() else live
+        if not variance[inner].any():
             return np.zeros_like(live)
         untouched = np.ones(self._tried.shape, np.float32)
         for source in self.sources:  # a fit takes out some noise too
             untouched[source.footprint.window] *= source.footprint.weights == 0
-        free = live & (shrink(untouched, self.pool).ravel() == 1)
-        if free.sum() > 0.1 * live.sum():
+        free = inner & (shrink(untouched, self.pool).ravel() == 1)
+        if free.sum() > 0.1 * inner.sum():
             scatter = np.sqrt(2 / len(self._residual.bins))
             typical = np.percentile(variance[free], 25) / (1 + _LOWER_QUARTILE * scatter)
             self._unit = max(typical, _NOISE_LEFT / self.pool**2)
-        quiet = live & (variance <= np.median(variance[live]))
+        quiet = inner & (variance <= np.median(variance[inner]))
         for indices, entry in number.items():
             if len(indices) == 2:
                 statistics[entry] -= statistics[entry, quiet].mean() if any(indices) else self._unit
