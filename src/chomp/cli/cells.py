@@ -90,6 +90,8 @@ def cells(
         with output_folder(out, overwrite=overwrite, inputs=inputs) as folder:
             with stage("Correcting motion"):
                 motion = find_motion(movie, correct_motion=correct_motion, max_shift=max_shift)
+            if correct_motion and not motion.shifts.any():
+                console.print("No frame was moved: most are too dim to match with a reference.")
             with stage("Finding cells    "):
                 found = find_cells(
                     movie,
