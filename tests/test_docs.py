@@ -1,6 +1,8 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,6 +20,7 @@ def anchors(page):
 @each_page
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     names = {}
     for example in re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
         exec(compile(example, page.name, "exec"), names)
