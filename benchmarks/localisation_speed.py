@@ -9,6 +9,7 @@ import sys
 import timeit
 import tracemalloc
 from functools import partial
+from itertools import product
 
 import localisation_numpy as numpy_peer
 import numpy as np
@@ -73,35 +74,35 @@ def lasso():
     )
 
 
-def cost(method, n_fields, is_told, **settings):
-    """Return the median milliseconds and the last field's megabytes beyond the frames."""
-    times = []
-    for frames, basis, n in fields(n_fields, **settings):
-        call = partial(method, frames, basis, **{"n_sources": n, "noise_std": 1} if is_told else {})
-        times.append(seconds(call))
-    return 1e3 * np.median(times), megabytes(call)
+def call_on(method, field, is_told):
+    frames, basis, n = field
+    return partial(method, frames, basis, **{"n_sources": n, "noise_std": 1} if is_told else {})
 
 
 def growth():
-    for name, method in METHODS.items():
-        for is_told in (True, False):
-            measure = partial(cost, method, 7, is_told, mixture="uniform")
-            base, long, wide = measure(), measure(n_frames=10_000), measure(field_shape=(5120,))
-            print(
-                f"{name}, {'told count and noise' if is_told else 'told nothing'}: "
-                f"{base[0]:.2f} ms and {base[1]:.1f} MB; "
-                f"10x the frames {long[0] / base[0]:.1f}x and {long[1]:.1f} MB; "
-                f"10x the field {wide[0] / base[0]:.1f}x and {wide[1]:.1f} MB"
-            )
+    sizes = {}, {"n_frames": 10_000}, {"field_shape": (5120,)}
+    trios = list(zip(*(fields(9, mixture="uniform", **size) for size in sizes), strict=True))
+    for (name, method), is_told in product(METHODS.items(), (True, False)):
+        calls = [[call_on(method, field, is_told) for field in trio] for trio in trios]
+        # The sizes take turns, so that a change in the machine's speed affects them alike.
+        times = np.array([[seconds(call) for call in trio] for trio in calls])
+        _, long, wide = np.median(times / times[:, :1], axis=0)
+        memory = [megabytes(call) for call in calls[0]]
+        print(
+            f"{name}, {'told count and noise' if is_told else 'told nothing'}: "
+            f"{1e3 * np.median(times[:, 0]):.2f} ms and {memory[0]:.1f} MB; "
+            f"10x the frames {long:.1f}x and {memory[1]:.1f} MB; "
+            f"10x the field {wide:.1f}x and {memory[2]:.1f} MB"
+        )
 
 
 def large():
     for field_shape, patch_shape in [((256, 256), (7, 7)), ((32, 48, 48), (3, 5, 5))]:
-        scene = {"field_shape": field_shape, "patch_shape": patch_shape, "density": 0.003}
+        shapes = {"field_shape": field_shape, "patch_shape": patch_shape}
+        [field] = fields(1, mixture="uniform", density=0.003, **shapes)
         for name, method in METHODS.items():
-            is_told = name != "localise_refit"
-            time, memory = cost(method, 1, is_told, mixture="uniform", **scene)
-            print(f"{name}, {field_shape}, patch {patch_shape}: {time:.0f} ms and {memory:.0f} MB")
+            call = call_on(method, field, is_told=name != "localise_refit")
+            print(f"{name}, {shapes}: {seconds(call, 3):.2f} s and {megabytes(call):.0f} MB")
 
 
 if __name__ == "__main__":
