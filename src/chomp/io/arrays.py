@@ -12,13 +12,19 @@ HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".nwb", ".mat")
 SUFFIXES = (*TIFF_SUFFIXES, *HDF5_SUFFIXES, ".npy")
 
 
-def open_stack(path: Path, *, dataset: str | None, min_dims: int) -> Stack:
-    """Open a file by its suffix, importing only the library that it needs."""
+def checked_suffix(path: Path, suffixes: tuple[str, ...]) -> str:
+    """Return a file's suffix in lower case; refuse any other suffix, or a missing file."""
     if not path.is_file():
         raise ValueError(f"{path} is a folder" if path.is_dir() else f"{path} does not exist")
     suffix = path.suffix.lower()
-    if suffix not in SUFFIXES:
-        raise ValueError(f"cannot read {path}: its name must end in {', '.join(SUFFIXES)}")
+    if suffix not in suffixes:
+        raise ValueError(f"cannot read {path}: its name must end in {', '.join(suffixes)}")
+    return suffix
+
+
+def open_stack(path: Path, *, dataset: str | None, min_dims: int) -> Stack:
+    """Open a file by its suffix, importing only the library that it needs."""
+    suffix = checked_suffix(path, SUFFIXES)
     if suffix in HDF5_SUFFIXES:
         from chomp.io.hdf5_stack import open_hdf5
 

@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 
 from chomp.deconvolution.checks import MIN_FRAMES, looks_transposed
-from chomp.io.arrays import HDF5_SUFFIXES, open_array
+from chomp.io.arrays import HDF5_SUFFIXES, checked_suffix, open_array
 from chomp.io.text_table import read_text_table
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -52,11 +52,7 @@ def read_traces(
         If the file is not such a table; the message names the cause.
     """
     path = Path(path)
-    if not path.is_file():
-        raise ValueError(f"{path} is a folder" if path.is_dir() else f"{path} does not exist")
-    if path.suffix.lower() not in SUFFIXES:
-        raise ValueError(f"cannot read {path}: its name must end in {', '.join(SUFFIXES)}")
-    if path.suffix.lower() in TEXT_SUFFIXES and dataset is None:
+    if checked_suffix(path, SUFFIXES) in TEXT_SUFFIXES and dataset is None:
         values, header, labels = read_text_table(path)
     else:
         values, header, labels = _read_array(path, dataset)
