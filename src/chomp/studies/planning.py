@@ -68,7 +68,7 @@ def plan_sweep(
         "tables": spec_file(tables_name),
         "plots": {figure: asdict(plot) for figure, plot in plots.items()},
         "inputs": tables["outputs"],
-        "outputs": [f"{figure}.{suffix}" for figure in plots for suffix in ("pdf", "png")],
+        "outputs": tables["figure_files"],
     }
     return batcher.specs | {tables_name: tables | needs, digest(figures): figures | needs}
 
@@ -93,7 +93,7 @@ def _tables_spec(cells: list[dict[str, Any]], plots: Mapping[str, Plot], sources
         "published": _published(cells),
         "extra_tables": extra_tables,
         "outputs": [*(f"{table}.csv" for table in tables), "manifest.json"],
-        "figures": list(plots),
+        "figure_files": [f"{figure}.{suffix}" for figure in plots for suffix in ("pdf", "png")],
     }
 
 

@@ -127,8 +127,7 @@ def _publish(folder: Path, spec: Mapping[str, Any]) -> None:
     """Remove what only earlier settings made, and copy the trial folders that have changed."""
     ledger = folder / "work/published.json"
     before = json.loads(ledger.read_bytes()) if ledger.exists() else {}
-    figures = [f"{name}.{suffix}" for name in spec["figures"] for suffix in ("pdf", "png")]
-    now = dict.fromkeys([*spec["outputs"], *figures], "")
+    now = dict.fromkeys([*spec["outputs"], *spec["figure_files"]], "")
     now |= {f"outputs/{path}": source for path, source in spec["published"].items()}
     for path, source in before.items():
         if now.get(path) != source:
