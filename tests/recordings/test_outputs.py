@@ -13,10 +13,10 @@ from scipy.sparse import csr_array
 from chomp.imaging.results import Cells, Traces
 from chomp.io import cells_file
 from chomp.io.cells_file import CellsFile, write_cells
-from chomp.page import contents
-from chomp.page.render import write_page
-from chomp.pipeline.exports import export
-from chomp.pipeline.spikes import add_spikes
+from chomp.recording.exports import export
+from chomp.recording.page import contents
+from chomp.recording.page.render import write_page
+from chomp.recording.spikes import add_spikes
 
 FIELD, N_FRAMES, N_CELLS, RATE = (30, 70), 400, 20, 10.0
 GAP = slice(100, 150)

@@ -65,9 +65,9 @@ def cells(
     from chomp.io.cells_file import CELLS_FILE, CellsFile, write_cells
     from chomp.io.movie import open_movie
     from chomp.io.nwb import require_pynwb
-    from chomp.pipeline import exports
-    from chomp.pipeline.detection import find_motion, read_shapes
-    from chomp.pipeline.spikes import add_spikes, check_spike_settings
+    from chomp.recording import exports
+    from chomp.recording.detection import find_motion, read_shapes
+    from chomp.recording.spikes import add_spikes, check_spike_settings
 
     reading: dict[str, Any] = {"dataset": dataset, "axes": axes, "channel": channel, "plane": plane}
     reading["exclude"] = exclude

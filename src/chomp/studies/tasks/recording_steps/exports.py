@@ -2,7 +2,7 @@
 
 import shutil
 
-from chomp.pipeline.exports import export
+from chomp.recording.exports import export
 from chomp.studies.trial import Record, Trial
 
 

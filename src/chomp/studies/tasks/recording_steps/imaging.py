@@ -14,7 +14,7 @@ from chomp.imaging.results import Cells
 from chomp.imaging.traces import extract_traces
 from chomp.io.cells_file import CELLS_FILE, write_cells
 from chomp.io.movie import open_movie
-from chomp.pipeline.detection import find_motion, read_shapes
+from chomp.recording.detection import find_motion, read_shapes
 from chomp.simulation.movies import simulate_movie
 from chomp.studies.trial import Record, Trial
 

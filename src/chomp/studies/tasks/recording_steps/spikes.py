@@ -3,7 +3,7 @@
 import shutil
 
 from chomp.io.cells_file import CELLS_FILE
-from chomp.pipeline.spikes import add_spikes
+from chomp.recording.spikes import add_spikes
 from chomp.studies.trial import Record, Trial
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from string import Template
 
 from chomp.io.cells_file import CellsFile
-from chomp.page.contents import page_contents
+from chomp.recording.page.contents import page_contents
 
 
 def write_page(results: CellsFile, path: Path) -> None:
     """Write one HTML file that needs no other file and no network."""
     html, style, *scripts = (
-        (files("chomp.page") / name).read_text(encoding="utf-8")
+        (files("chomp.recording.page") / name).read_text(encoding="utf-8")
         for name in ("page.html", "page.css", "plots.js", "page.js")
     )
     # With no "<" in the data, users' names cannot end the element that holds it.

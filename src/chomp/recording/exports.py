@@ -9,7 +9,7 @@ from chomp.io.nwb import write_nwb
 from chomp.io.regions import write_regions
 from chomp.io.suite2p import write_suite2p
 from chomp.io.tables import write_csv
-from chomp.page.render import write_page
+from chomp.recording.page.render import write_page
 
 NWB_FILE, PAGE, SUITE2P_FOLDER = "cells.nwb", "report.html", "suite2p"
 REGIONS_FILE = "regions.json"
