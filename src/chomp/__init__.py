@@ -9,10 +9,12 @@ if TYPE_CHECKING:
     from chomp.imaging.cells import find_cells as find_cells
     from chomp.imaging.registration import register as register
     from chomp.imaging.traces import extract_traces as extract_traces
-    from chomp.localisation.group_lasso import localise_group_lasso as localise_group_lasso
-    from chomp.localisation.kstatistics import cumulants as cumulants
-    from chomp.localisation.pursuit import localise as localise
-    from chomp.localisation.refit import localise_refit as localise_refit
+    from chomp.localisation.lasso.localise_group_lasso import (
+        localise_group_lasso as localise_group_lasso,
+    )
+    from chomp.localisation.pursuit.cumulants import cumulants as cumulants
+    from chomp.localisation.pursuit.localise import localise as localise
+    from chomp.localisation.refit.localise_refit import localise_refit as localise_refit
     from chomp.localisation.scores import aurc as aurc
     from chomp.localisation.time_courses import time_courses as time_courses
     from chomp.simulation.scenes import simulate as simulate
@@ -22,14 +24,14 @@ __version__ = "0.1.0"
 # Names load on first use, because every workflow job pays for `import chomp`.
 _MODULE_OF = {
     "aurc": "localisation.scores",
-    "cumulants": "localisation.kstatistics",
+    "cumulants": "localisation.pursuit.cumulants",
     "deconvolve": "deconvolution.denoise",
     "deconvolve_compressed": "deconvolution.compressed",
     "extract_traces": "imaging.traces",
     "find_cells": "imaging.cells",
-    "localise": "localisation.pursuit",
-    "localise_group_lasso": "localisation.group_lasso",
-    "localise_refit": "localisation.refit",
+    "localise": "localisation.pursuit.localise",
+    "localise_group_lasso": "localisation.lasso.localise_group_lasso",
+    "localise_refit": "localisation.refit.localise_refit",
     "register": "imaging.registration",
     "simulate": "simulation.scenes",
     "time_courses": "localisation.time_courses",

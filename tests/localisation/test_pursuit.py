@@ -6,7 +6,7 @@ import pytest
 import chomp
 from chomp import chunks
 from chomp.localisation import sums
-from chomp.localisation.published import localise_published
+from chomp.localisation.pursuit.published import localise_published
 from chomp.localisation.scores import published_aurc
 
 

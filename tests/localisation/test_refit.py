@@ -5,7 +5,7 @@ from scipy.ndimage import gaussian_filter
 
 import chomp
 from chomp.localisation.covariance import window_shape
-from chomp.localisation.oracle import localise_oracle
+from chomp.localisation.refit.oracle import localise_oracle
 from chomp.localisation.scores import hits
 
 METHODS = [chomp.localise_refit, chomp.localise, chomp.localise_group_lasso]

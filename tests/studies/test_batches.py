@@ -103,7 +103,7 @@ def test_each_rule_depends_on_its_own_modules_alone(lab):
     def rules_using(module):
         return {spec["rule"] for spec in specs.values() if module in spec["code"]}
 
-    assert rules_using("chomp.localisation.group_lasso") == {"group_lasso"}
+    assert rules_using("chomp.localisation.lasso.localise_group_lasso") == {"group_lasso"}
     assert rules_using("chomp.localisation.scores") == {"score"}
     assert rules_using("chomp.plots.figure4") == rules_using("chomp.plots.style") == {"figures"}
     assert "cumulants" in rules_using("chomp.localisation._sum_kernels")

@@ -11,9 +11,9 @@ from chomp.imaging import shapes
 from chomp.imaging.footprints import Footprint, as_matrix, distances, window_at
 from chomp.imaging.frames import shrink
 from chomp.imaging.residual import Residual, Source
-from chomp.localisation.greedy import Pursuit
-from chomp.localisation.kstatistics import cumulants
 from chomp.localisation.patches import PatchOperator
+from chomp.localisation.pursuit.cumulants import cumulants
+from chomp.localisation.pursuit.greedy import Pursuit
 from chomp.localisation.symmetric import entries
 
 _ORDER, _N_ATOMS = 3, 2

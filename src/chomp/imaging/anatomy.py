@@ -6,9 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from chomp.imaging import shapes
-from chomp.localisation.greedy import Pursuit
-from chomp.localisation.kstatistics import cumulants
 from chomp.localisation.patches import PatchOperator
+from chomp.localisation.pursuit.cumulants import cumulants
+from chomp.localisation.pursuit.greedy import Pursuit
 
 _MIN_SHARE = 0.4  # of a patch's variance that a bright cell explains
 _TEXTURE_MARGIN = 6.0

@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from matplotlib.figure import Figure
 
-from chomp.localisation.kstatistics import cumulants
+from chomp.localisation.pursuit.cumulants import cumulants
 from chomp.plots import style
 from chomp.simulation.scenes import simulate
 from chomp.studies.results import Results

@@ -195,23 +195,25 @@ TASK = Task(
     description="Find the sources in simulated fields. A pick is a hit only at the exact position.",
     scene=Scene,
     methods={
-        "chomp": Method("`chomp.localise`.", "chomp.localisation.pursuit:localise", Chomp),
+        "chomp": Method("`chomp.localise`.", "chomp.localisation.pursuit.localise:localise", Chomp),
         "refit": Method(
-            "`chomp.localise_refit`.", "chomp.localisation.refit:localise_refit", Stopped
+            "`chomp.localise_refit`.",
+            "chomp.localisation.refit.localise_refit:localise_refit",
+            Stopped,
         ),
         "group_lasso": Method(
             "`chomp.localise_group_lasso`.",
-            "chomp.localisation.group_lasso:localise_group_lasso",
+            "chomp.localisation.lasso.localise_group_lasso:localise_group_lasso",
             GroupLasso,
         ),
         "published": Method(
             "The variant behind the paper's Figure 4, told the count and the noise level.",
-            "chomp.localisation.published:localise_published",
+            "chomp.localisation.pursuit.published:localise_published",
             Published,
         ),
         "oracle": Method(
             "Refit's score for each position, told all the other sources: a ceiling, not a method.",
-            "chomp.localisation.oracle:localise_oracle",
+            "chomp.localisation.refit.oracle:localise_oracle",
         ),
     },
     own_method=OwnMethod,

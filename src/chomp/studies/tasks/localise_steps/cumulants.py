@@ -4,7 +4,7 @@ from dataclasses import fields
 
 import numpy as np
 
-from chomp.localisation.kstatistics import Cumulants, cumulants
+from chomp.localisation.pursuit.cumulants import Cumulants, cumulants
 from chomp.studies.tasks.localise_steps.scene import picks, rendered, told
 from chomp.studies.trial import Record, Trial
 

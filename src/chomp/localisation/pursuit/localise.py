@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from chomp.chunks import Frames, as_frames
 from chomp.localisation.covariance import LocalMoments
-from chomp.localisation.greedy import Pursuit
-from chomp.localisation.kstatistics import Cumulants, check_order, cumulants_for
 from chomp.localisation.levels import noise_level
 from chomp.localisation.patches import PatchOperator
+from chomp.localisation.pursuit.cumulants import Cumulants, check_order, cumulants_for
+from chomp.localisation.pursuit.greedy import Pursuit
 from chomp.localisation.sources import Sources, check_positive, check_stop
 
 _POSITIONS_PER_PICK = 4096  # adapting scans the field, so larger ones take several picks at a time
@@ -85,7 +85,9 @@ def localise(
         return pursuit.take(n_picks, weights, min_gain or 0.0)
 
     if automatic:
-        from chomp.localisation.refit import confirm  # its imports would slow a counted run
+        from chomp.localisation.refit.localise_refit import (
+            confirm,  # its imports would slow a counted run
+        )
 
         moments = LocalMoments(summary.n_frames, summary.mean.ravel(), summary.covariance)
         positions, gains = confirm(first_picks, moments, operator, noise_std, false_alarm_rate)

@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from chomp.chunks import Frames, as_frames
-from chomp.localisation.calibration import Calibration
 from chomp.localisation.covariance import local_moments
 from chomp.localisation.patches import PatchOperator
-from chomp.localisation.refit import check_noise_map, ranked
-from chomp.localisation.search import Search
+from chomp.localisation.refit.calibration import Calibration
+from chomp.localisation.refit.localise_refit import check_noise_map, ranked
+from chomp.localisation.refit.search import Search
 from chomp.localisation.sources import Sources
 
 

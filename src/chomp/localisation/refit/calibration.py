@@ -4,10 +4,10 @@ import numpy as np
 
 from chomp.localisation.covariance import LocalMoments
 from chomp.localisation.levels import background_level, noise_level
-from chomp.localisation.noise_correlation import noise_correlation
 from chomp.localisation.patches import PatchOperator
-from chomp.localisation.search import Search
-from chomp.localisation.texture import texture
+from chomp.localisation.refit.noise_correlation import noise_correlation
+from chomp.localisation.refit.search import Search
+from chomp.localisation.refit.texture import texture
 
 _ROUNDING = 1e-6  # the share of a pixel's variance that single precision leaves in doubt
 _OUTLIER_Z = 3.5

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from chomp.compiled import map_threads, thread_count
-from chomp.localisation import _refit_kernels as kernels
 from chomp.localisation.covariance import LAG_STEP, LocalMoments, lag_shape, window_shape
-from chomp.localisation.noise_correlation import INDEPENDENT
 from chomp.localisation.patches import PatchOperator, box_offsets, centred_offsets
+from chomp.localisation.refit import _kernels as kernels
+from chomp.localisation.refit.noise_correlation import INDEPENDENT
 from chomp.localisation.sums import PRODUCTS_WORTH_A_THREAD, round_up
 
 # Each score has its own window, so there is no common objective to rule out a cycle.
@@ -19,7 +19,7 @@ _MAX_MOVE_ROUNDS = 4
 
 
 class Residuals(NamedTuple):
-    """By pixel, what the chosen sources leave; see `_refit_kernels.residuals`."""
+    """By pixel, what the chosen sources leave; see `_kernels.residuals`."""
 
     share: np.ndarray
     variance: np.ndarray

@@ -7,11 +7,11 @@ docs/reproduction.md. Use `localise` for anything else.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from chomp.localisation.greedy import Pursuit
-from chomp.localisation.kstatistics import Cumulants
 from chomp.localisation.levels import noise_level
 from chomp.localisation.patches import PatchOperator
-from chomp.localisation.pursuit import paper_weights
+from chomp.localisation.pursuit.cumulants import Cumulants
+from chomp.localisation.pursuit.greedy import Pursuit
+from chomp.localisation.pursuit.localise import paper_weights
 from chomp.localisation.sources import Sources
 from chomp.localisation.symmetric import cumulant_packing, packing
 

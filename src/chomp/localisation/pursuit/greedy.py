@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from chomp.localisation import _pursuit_kernels as kernels
 from chomp.localisation.patches import PatchOperator, box_offsets, centred_offsets
+from chomp.localisation.pursuit import _kernels as kernels
 from chomp.localisation.symmetric import Packing, cumulant_packing
 
 _ROUNDS_PER_PICK = 200  # on noise-free frames, a few positions could trade wins for ever

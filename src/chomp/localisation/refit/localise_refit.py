@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from chomp.chunks import Frames, as_frames
-from chomp.localisation.calibration import Calibration
 from chomp.localisation.covariance import LocalMoments, local_moments
-from chomp.localisation.false_alarms import score_threshold
 from chomp.localisation.patches import PatchOperator
-from chomp.localisation.search import Search
+from chomp.localisation.refit.calibration import Calibration
+from chomp.localisation.refit.false_alarms import score_threshold
+from chomp.localisation.refit.search import Search
 from chomp.localisation.sources import Sources, check_stop
 
 _MAX_CALIBRATIONS = 6

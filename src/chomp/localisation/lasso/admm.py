@@ -7,7 +7,7 @@ from scipy.linalg import cholesky_banded
 from scipy.ndimage import maximum_filter
 from scipy.sparse import coo_array
 
-from chomp.localisation import _lasso_kernels as kernels
+from chomp.localisation.lasso import _kernels as kernels
 from chomp.localisation.patches import PatchOperator
 from chomp.localisation.sums import projection_energy
 

@@ -9,12 +9,12 @@ from scipy.linalg.lapack import dpstrf
 from scipy.special import chdtri
 
 from chomp.chunks import Frames, as_frames, iter_chunks
-from chomp.localisation.admm import solve
 from chomp.localisation.covariance import LaggedProducts
+from chomp.localisation.lasso.admm import solve
 from chomp.localisation.levels import background_level, noise_level
 from chomp.localisation.memory import check_memory
 from chomp.localisation.patches import PatchOperator
-from chomp.localisation.refit import confirm
+from chomp.localisation.refit.localise_refit import confirm
 from chomp.localisation.sources import Sources, check_positive, check_stop
 from chomp.localisation.sums import scan
 

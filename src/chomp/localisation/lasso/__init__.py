@@ -1,0 +1,1 @@
+"""The group lasso, which is the CHOMP paper's baseline."""

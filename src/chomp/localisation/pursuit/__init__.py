@@ -1,0 +1,1 @@
+"""CHOMP itself: a greedy pursuit of cumulants."""

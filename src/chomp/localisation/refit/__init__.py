@@ -1,0 +1,1 @@
+"""The likelihood test of each source given the others, and the search by that test."""
