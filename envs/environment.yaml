@@ -9,6 +9,7 @@ dependencies:
   - imagecodecs
   - jinja2=3.1
   - matplotlib-base=3.11
+  - natsort
   - numba=0.68
   - numpy=2.4
   - pandas=3
@@ -17,10 +18,12 @@ dependencies:
   - pyyaml=6
   - rich
   - scipy=1.17
+  - seaborn-base=0.13
   - threadpoolctl=3
   - tifffile
   - typer
   - pip
   - pip:
+      - roifile
       - snakemake==9.27.2
       - snakemake-executor-plugin-slurm==2.8.0

@@ -1,5 +1,6 @@
 """Options, progress and error reporting that the commands share."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,13 +19,21 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace results al
 FrameRate = Annotated[float, typer.Option("--frame-rate", help="Frames per second (Hz).")]
 
 
+def naming_options(message: str) -> str:
+    """Turn each `argument` that a library message names into the running command's option."""
+    context = typer.main.get_current_context(silent=True)
+    parameters = context.command.params if context else []
+    options = {each.name: each.opts[0] for each in parameters if each.opts[0].startswith("--")}
+    return re.sub(r"`(\w+)`", lambda name: options.get(name[1], name[0]), message)
+
+
 @contextmanager
 def reporting_errors() -> Iterator[None]:
     """End the command with one line, not a traceback, when the input is at fault."""
     try:
         yield
     except (ValueError, OSError) as error:
-        error_console.print(f"error: {error}")
+        error_console.print(f"error: {naming_options(str(error))}")
         raise typer.Exit(1) from None
 
 
