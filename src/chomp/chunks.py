@@ -29,9 +29,19 @@ progress_listener: ContextVar[Callable[[int, int], None] | None] = ContextVar(
 )
 
 
+def as_array(values: Any) -> np.ndarray:
+    """Return a plain array, in which masked values are NaN: ``np.asarray`` would unmask them."""
+    if isinstance(values, list | tuple) and any(map(np.ma.isMaskedArray, values)):
+        values = np.ma.stack(values)
+    if np.ma.is_masked(values):
+        return values.astype(np.result_type(values.dtype, np.float32)).filled(np.nan)
+    return np.asarray(values)
+
+
 def as_frames(frames: Any) -> Frames:
-    """Turn nested lists into an array, and leave anything that can be read lazily as it is."""
-    return frames if hasattr(frames, "shape") and hasattr(frames, "dtype") else np.asarray(frames)
+    """Leave anything that can be read lazily as it is, and give all else to `as_array`."""
+    is_lazy = hasattr(frames, "shape") and hasattr(frames, "dtype")
+    return frames if is_lazy and not np.ma.isMaskedArray(frames) else as_array(frames)
 
 
 def iter_chunks(frames: Frames, *, multiple_of: int = 1) -> Iterator[tuple[int, np.ndarray]]:
@@ -44,7 +54,7 @@ def iter_chunks(frames: Frames, *, multiple_of: int = 1) -> Iterator[tuple[int, 
     step = max(1, CHUNK_SAMPLES // max(1, math.prod(frames.shape[1:]) * multiple_of)) * multiple_of
     for start in range(0, n_frames, step):
         stop = min(start + step, n_frames)
-        yield start, np.asarray(frames[start:stop])
+        yield start, as_array(frames[start:stop])
         _release_pages(frames)
         if listener := progress_listener.get():
             listener(stop, n_frames)

@@ -87,7 +87,7 @@ def cells(
         exports.check_replaceable(out)
 
         inputs = [*movie.files, *filter(None, [examples])]
-        with output_folder(out, overwrite=overwrite, inputs=inputs) as folder:
+        with output_folder(out, writer="cells", overwrite=overwrite, inputs=inputs) as folder:
             with stage("Correcting motion"):
                 motion = find_motion(movie, correct_motion=correct_motion, max_shift=max_shift)
             if correct_motion and not motion.shifts.any():

@@ -63,7 +63,10 @@ def deconvolve(
         "onset_shift_s": onset_shift_s,
         "smoothing_s": smoothing_s,
     }
-    with reporting_errors(), output_folder(out, overwrite=overwrite, inputs=[traces]) as folder:
+    with (
+        reporting_errors(),
+        output_folder(out, writer="deconvolve", overwrite=overwrite, inputs=[traces]) as folder,
+    ):
         read = read_traces(traces, dataset=dataset, transpose=transpose)
         n_frames, n_traces = read.values.shape
         console.print(f"Read {_count(n_traces, 'trace')} of {n_frames:,} frames.", *read.notes)

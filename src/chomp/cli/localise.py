@@ -74,7 +74,9 @@ def localise(
         except ValueError as error:
             raise ValueError(str(error).replace("--dataset", "--basis-dataset")) from None
 
-        with output_folder(out, overwrite=overwrite, inputs=[frames, basis]) as folder:
+        with output_folder(
+            out, writer="localise", overwrite=overwrite, inputs=[frames, basis]
+        ) as folder:
             with stage("Finding sources     "):
                 found = getattr(chomp, _FUNCTION_OF[method])(series, atoms, **settings)
             with stage("Fitting time courses"):
