@@ -4,8 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from chomp.deconvolution.compressed import deconvolve_compressed as deconvolve_compressed
-    from chomp.deconvolution.denoise import deconvolve as deconvolve
+    from chomp.deconvolution.compressed.deconvolve_compressed import (
+        deconvolve_compressed as deconvolve_compressed,
+    )
+    from chomp.deconvolution.traces.deconvolve import deconvolve as deconvolve
     from chomp.imaging.cells import find_cells as find_cells
     from chomp.imaging.registration import register as register
     from chomp.imaging.traces import extract_traces as extract_traces
@@ -25,8 +27,8 @@ __version__ = "0.1.0"
 _MODULE_OF = {
     "aurc": "localisation.scores",
     "cumulants": "localisation.pursuit.cumulants",
-    "deconvolve": "deconvolution.denoise",
-    "deconvolve_compressed": "deconvolution.compressed",
+    "deconvolve": "deconvolution.traces.deconvolve",
+    "deconvolve_compressed": "deconvolution.compressed.deconvolve_compressed",
     "extract_traces": "imaging.traces",
     "find_cells": "imaging.cells",
     "localise": "localisation.pursuit.localise",

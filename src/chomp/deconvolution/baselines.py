@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import correlate1d, maximum_filter1d
 
-from chomp.deconvolution.denoise import deconvolve
 from chomp.deconvolution.response import Response
+from chomp.deconvolution.traces.deconvolve import deconvolve
 
 
 def template_matching(

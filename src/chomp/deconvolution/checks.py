@@ -39,6 +39,20 @@ def positive_number(name: str, value: Any) -> float:
     return float(positive(name, value)[0])
 
 
+def breaks(frames: Any, n_frames: int) -> np.ndarray:
+    """Return the frames after the first at which a stretch starts, in order and each once."""
+    array = real_array("breaks", frames)
+    if array.ndim > 1 or array.dtype == bool:
+        raise ValueError("`breaks` must list the first frame of each new stretch")
+    valid = (array >= 0) & (array < n_frames) & (array == np.round(array))
+    if not valid.all():
+        raise ValueError(
+            f"`breaks` must be whole frame numbers from 0 to {n_frames - 1}, "
+            f"not {array[~valid][0]:g}"
+        )
+    return np.unique(array[array > 0]).astype(np.int64)
+
+
 def check_solver_options(
     confidence: float, event_threshold: float, tolerance: float, max_iterations: int
 ) -> None:

@@ -1,12 +1,70 @@
 """Score estimated activity against known spikes."""
 
 import math
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 BIN_S = 0.04
 SMOOTHING_S = 0.2
+EVENT_TOLERANCE_S, EVENT_TOLERANCE_FRAMES = 0.3, 1.5  # whichever is longer
+BURST_GAP_S = 0.5
+
+
+class EventCounts(NamedTuple):
+    """What the precision and the recall of events are made of. Add them up to pool recordings."""
+
+    n_events: int
+    n_real_events: int
+    n_bursts: int
+    n_found_bursts: int
+
+    @property
+    def precision(self) -> float:
+        """The share of the events that have a spike near, or NaN if there are none."""
+        return self.n_real_events / self.n_events if self.n_events else math.nan
+
+    @property
+    def recall(self) -> float:
+        """The share of the bursts that have an event near, or NaN if there are none."""
+        return self.n_found_bursts / self.n_bursts if self.n_bursts else math.nan
+
+
+def count_events(recordings: Iterable[tuple[np.ndarray, np.ndarray, float]]) -> EventCounts:
+    """Pool recordings, each given as its events' times, its spikes' times and its frame rate.
+
+    Times are in seconds. Near means within 0.3 s, or 1.5 frames if that is longer. A burst starts
+    with a spike that comes at least 0.5 s after the last.
+    """
+    counts = np.zeros(len(EventCounts._fields), int)
+    for event_times, spike_times, frame_rate in recordings:
+        events, spikes = np.sort(event_times), np.sort(spike_times)
+        bursts = spikes[np.diff(spikes, prepend=-np.inf) >= BURST_GAP_S]
+        reach = max(EVENT_TOLERANCE_S, EVENT_TOLERANCE_FRAMES / frame_rate)
+        real, found = _has_near(events, spikes, reach), _has_near(bursts, events, reach)
+        counts += len(events), real.sum(), len(bursts), found.sum()
+    return EventCounts(*counts.tolist())
+
+
+def _has_near(times: np.ndarray, others: np.ndarray, reach: float) -> np.ndarray:
+    return np.searchsorted(others, times + reach, "right") > np.searchsorted(others, times - reach)
+
+
+def correlate_spikes(
+    recordings: Iterable[tuple[np.ndarray, np.ndarray, float]],
+) -> tuple[float, float]:
+    """Return one neuron's r at 40 ms and at 200 ms, over its recordings joined.
+
+    Each recording is given as its estimated ``spikes`` by frame, its true spikes' times in seconds,
+    and its frame rate. No lag is fitted.
+    """
+    binned = []
+    for spikes, spike_times, frame_rate in recordings:
+        estimated = bin_activity(spikes, frame_rate)
+        binned.append((estimated, bin_spike_times(spike_times, len(estimated))))
+    return correlations(*np.hstack(binned))
 
 
 def bin_activity(spikes: np.ndarray, frame_rate: float) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,14 @@ import h5py
 import numpy as np
 
 from chomp import __version__
-from chomp.deconvolution.result import SERIES, Deconvolution
+from chomp.deconvolution.result import (
+    EVENT_COLUMNS,
+    PER_TRACE,
+    SERIES,
+    Deconvolution,
+    peak_over_noise,
+)
+from chomp.io.atomic import atomic_file
 from chomp.io.tables import write_csv
 
 FORMAT, FORMAT_VERSION = "chomp deconvolution", 1
@@ -20,27 +28,73 @@ def write_deconvolution(
     folder: Path, found: Deconvolution, names: Sequence[str], settings: Mapping[str, Any]
 ) -> None:
     """Write ``events.csv``, ``parameters.csv``, and ``deconvolution.h5`` with everything."""
-    labels, events = np.array(names, object), found.event_columns
-    counts = np.bincount(events["trace"], minlength=len(names))
-    parameters = {"trace": np.arange(len(names)), "name": labels, "n_events": counts}
-    tables = {
-        "events": {"trace": events["trace"], "name": labels[events["trace"]], **events},
-        "parameters": parameters | found.per_trace,
-    }
-    with h5py.File(folder / "deconvolution.h5", "w") as file:
+    found = replace(found, names=list(names), settings=dict(settings))
+    save_deconvolution(folder / "deconvolution.h5", found)
+    for table, columns in _tables(found).items():
+        write_csv(folder / f"{table}.csv", columns)
+
+
+def save_deconvolution(path: str | Path, found: Deconvolution) -> None:
+    """Write the HDF5 file that `read_deconvolution` opens."""
+    tables = _tables(found)
+    with atomic_file(path) as scratch, h5py.File(scratch, "w") as file:
         file.attrs.update(
             format=FORMAT,
             format_version=FORMAT_VERSION,
             chomp_version=__version__,
             frame_rate=found.frame_rate,
-            settings=json.dumps(settings),
+            settings=json.dumps(found.settings | {"confidence": float(found.confidence)}),
         )
-        file.update({name: getattr(found, name) for name in SERIES}, names=list(names))
+        file.update({name: getattr(found, name) for name in SERIES})
+        file["names"] = tables["parameters"]["name"].astype(h5py.string_dtype())
         for table, columns in tables.items():
-            write_csv(folder / f"{table}.csv", columns)
             for name, values in columns.items():
                 is_text = values.dtype.kind in "OU"
                 file[f"{table}/{name}"] = values.astype(h5py.string_dtype()) if is_text else values
+
+
+def read_deconvolution(path: str | Path) -> Deconvolution:
+    """Return the result in a ``deconvolution.h5``, with the traces' names and the settings.
+
+    Raises
+    ------
+    ValueError
+        If the file holds something else, or was written by a later release.
+    """
+    with h5py.File(path) as file:
+        if file.attrs.get("format") != FORMAT:
+            raise ValueError(f"{path} holds no deconvolution")
+        if file.attrs["format_version"] > FORMAT_VERSION:
+            raise ValueError(f"{path} was written by a later release of chomp: upgrade to open it")
+        settings, frame_rate = json.loads(file.attrs["settings"]), float(file.attrs["frame_rate"])
+        series = {name: file[name][:] for name in SERIES}
+        events, parameters = _read_table(file["events"]), _read_table(file["parameters"])
+    if "snr" not in parameters:  # release 0.1.0 did not store it
+        calcium = series["denoised"] - series["baseline"]
+        parameters["snr"] = peak_over_noise(calcium, parameters["noise_std"])
+    traces = 0 if series["denoised"].ndim == 1 else slice(None)
+    return Deconvolution(
+        **series,
+        **{name: parameters[name][traces] for name in PER_TRACE},
+        event_columns={name: events[name] for name in EVENT_COLUMNS},
+        frame_rate=frame_rate,
+        confidence=settings["confidence"],
+        names=parameters["name"].tolist(),
+        settings=settings,
+    )
+
+
+def _tables(found: Deconvolution) -> dict[str, dict[str, np.ndarray]]:
+    events, parameters = found.event_columns, found.parameter_columns
+    names = parameters["name"][events["trace"]]
+    return {"events": {"trace": events["trace"], "name": names, **events}, "parameters": parameters}
+
+
+def _read_table(group: h5py.Group) -> dict[str, np.ndarray]:
+    return {
+        name: column.asstr()[:].astype(str) if column.dtype == object else column[:]
+        for name, column in group.items()
+    }
 
 
 def write_series(folder: Path, found: Deconvolution, names: Sequence[str]) -> None:

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase
+from numpy.typing import ArrayLike
 
 from chomp.deconvolution.result import Deconvolution
 from chomp.plots.style import BLACK, BLUE, SKY, VERMILION, literal, new_figure
+from chomp.results import counted
 
 MOST_TRACES = 6
 MOST_FRAMES = 3000
@@ -57,25 +59,30 @@ def add_legend(figure: Figure, most_columns: int = 7) -> None:
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=most_columns)
 
 
-def draw_deconvolution(traces: np.ndarray, found: Deconvolution, names: Sequence[str]) -> Figure:
+def draw_deconvolution(
+    traces: ArrayLike | None, found: Deconvolution, names: Sequence[str] | None = None
+) -> Figure:
     """Draw the start of a few traces, spread evenly from the most events to the fewest."""
-    events = found.event_columns
+    events, statuses, n_frames = found.event_columns, found.per_trace["status"], len(found.spikes)
+    names = [f"Trace {index}" for index in range(len(statuses))] if names is None else names
+    traces = np.broadcast_to(np.nan, found.spikes.shape) if traces is None else np.asarray(traces)
+    if traces.shape != found.spikes.shape:
+        raise ValueError(f"`traces` must be shaped {found.spikes.shape}, not {traces.shape}")
+    series = traces, found.denoised, found.denoised_lower, found.denoised_upper, found.spikes
     counts = np.bincount(events["trace"], minlength=len(names))
     ranks = np.linspace(0, len(names) - 1, min(len(names), MOST_TRACES)).astype(int)
     shown = np.sort(np.argsort(-counts, kind="stable")[ranks])
-    times = np.arange(min(len(traces), MOST_FRAMES)) / found.frame_rate
+    times = np.arange(min(n_frames, MOST_FRAMES)) / found.frame_rate
     figure = new_figure(0.9 + 1.25 * len(shown))
     for index, (upper, lower) in zip(shown, trace_panels(figure, len(shown)), strict=True):
-        part = np.s_[: len(times), index]
-        fit = found.denoised[part], found.denoised_lower[part], found.denoised_upper[part]
-        draw_fit(upper, times, traces[part], fit, found.confidence)
+        trace, *fit, spikes = (each.reshape(n_frames, -1)[: len(times), index] for each in series)
+        draw_fit(upper, times, trace, fit, found.confidence)
         own = (events["trace"] == index) & (events["frame"] < len(times))
-        draw_spikes(lower, times, found.spikes[part], events["time_s"][own], "tested events")
-        status = found.status[index]
-        outcome = f"{counts[index]:,} events in all" if status == "ok" else status
+        draw_spikes(lower, times, spikes, events["time_s"][own], "tested events")
+        outcome = f"{counted(counts[index], 'event')} in all"
+        if statuses[index] != "ok":
+            outcome = statuses[index].replace("_", " ")
         upper.set_title(f"{literal(names[index][:60])}: {outcome}")
-    figure.suptitle(
-        f"{len(shown)} of {len(names):,} traces; {len(times):,} of {len(traces):,} frames"
-    )
+    figure.suptitle(f"{len(shown)} of {len(names):,} traces; {len(times):,} of {n_frames:,} frames")
     add_legend(figure)
     return figure

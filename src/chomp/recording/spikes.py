@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from chomp.deconvolution import checks
-from chomp.deconvolution.denoise import deconvolve
+from chomp.deconvolution.traces.deconvolve import deconvolve
 from chomp.io.cells_file import CellsFile
 
 _SERIES = ("denoised", "denoised_lower", "denoised_upper", "spikes")

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from chomp.studies.task import Cost, InputPath, Method, Plot, Settings, Step, Task, Variant
 from chomp.studies.tasks.deconvolve import STEPS, Dynamics
 
-_SOLVER = "chomp.deconvolution.compressed:deconvolve_compressed"
+_SOLVER = "chomp.deconvolution.compressed.deconvolve_compressed:deconvolve_compressed"
 
 
 class Calcium(Dynamics):

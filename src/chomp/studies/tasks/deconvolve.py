@@ -93,7 +93,9 @@ TASK = Task(
     "100 ms of a spike; only `fcss` tests events and gives bounds.",
     scene=Scene,
     methods={
-        "fcss": Method("`chomp.deconvolve`.", "chomp.deconvolution.denoise:deconvolve", ToldFcss),
+        "fcss": Method(
+            "`chomp.deconvolve`.", "chomp.deconvolution.traces.deconvolve:deconvolve", ToldFcss
+        ),
         "template_matching": Method(
             "The peaks of a sliding fit of the kernel and an offset.",
             f"{_BASELINES}:template_matching",

@@ -4,7 +4,7 @@ from pkgutil import resolve_name
 
 import numpy as np
 
-from chomp.deconvolution.denoise import deconvolve
+from chomp.deconvolution.traces.deconvolve import deconvolve
 from chomp.localisation.time_courses import time_courses
 from chomp.simulation.calcium import CalciumTraces, simulate_calcium
 from chomp.simulation.scenes import Scene, simulate

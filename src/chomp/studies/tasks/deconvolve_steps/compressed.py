@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chomp.deconvolution.denoise import deconvolve
 from chomp.deconvolution.response import pole
 from chomp.deconvolution.scores import coverage, relative_error
+from chomp.deconvolution.traces.deconvolve import deconvolve
 from chomp.io.traces import read_traces
 from chomp.simulation.calcium import simulate_calcium
 from chomp.simulation.compressive import CompressiveScene, random_projections, simulate_compressive

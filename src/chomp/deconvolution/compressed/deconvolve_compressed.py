@@ -14,7 +14,7 @@ from chomp.deconvolution.joint_events import JointEventFit
 from chomp.deconvolution.joint_kalman import JointSmoother, Transition
 from chomp.deconvolution.joint_problem import JointProblem
 from chomp.deconvolution.response import time_constant
-from chomp.deconvolution.result import Deconvolution, event_columns
+from chomp.deconvolution.result import Deconvolution, event_columns, peak_over_noise
 
 _ROUGH = Limits(tolerance=0.03, max_iterations=30)
 _MOST_LEARNING_ROUNDS = 10
@@ -108,6 +108,7 @@ def deconvolve_compressed(
     states, decay = smoother.transition.integrate(innovations), smoother.transition.diagonal
     shared = {
         "status": "ok",
+        "snr": peak_over_noise(states, noise_std),
         "converged": gap <= tolerance,
         "n_iterations": n_iterations,
         "gap": gap,

@@ -10,7 +10,13 @@ from chomp.compiled import map_threads
 from chomp.deconvolution import checks
 from chomp.deconvolution.irls import Limits
 from chomp.deconvolution.lanes import LANES
-from chomp.deconvolution.result import PER_TRACE, SERIES, Deconvolution, event_columns
+from chomp.deconvolution.result import (
+    PER_TRACE,
+    SERIES,
+    Deconvolution,
+    event_columns,
+    peak_over_noise,
+)
 from chomp.deconvolution.trace_group import GroupSolver
 from chomp.deconvolution.trace_model import Modeller
 
@@ -21,6 +27,7 @@ def deconvolve(
     traces: ArrayLike,
     *,
     frame_rate: float,
+    breaks: ArrayLike = (),
     confidence: float = 0.9,
     decay_time_s: ArrayLike | None = None,
     rise_time_s: ArrayLike | None = None,
@@ -51,6 +58,9 @@ def deconvolve(
         missing observations.
     frame_rate
         Frames per second.
+    breaks
+        The first frame of each new stretch, if the recording was interrupted, as between trials.
+        Calcium and baseline start afresh there.
     confidence
         The nominal coverage of the bounds and of the events' amplitude intervals.
     decay_time_s, rise_time_s
@@ -120,7 +130,10 @@ def deconvolve(
     solver = GroupSolver(table, known, given, modeller, Limits(tolerance, max_iterations), fields)
     groups = map_threads(solver.solve, range(0, n_traces, LANES))
     found = [events for group in groups for events in group]
-    events = event_columns(np.hstack([np.empty((4, 0)), *found]), frame_rate, confidence)
+    listed, starts = np.hstack([np.empty((4, 0)), *found]), checks.breaks(breaks, n_frames)
+    events = event_columns(listed[:, ~np.isin(listed[1], starts)], frame_rate, confidence)
+    fields["spikes"][starts] = 0
+    fields["snr"] = peak_over_noise(fields["denoised"] - fields["baseline"], fields["noise_std"])
     fields["status"] = fields["status"].astype(str)
     if traces.ndim == 1:
         fields = {name: values.T[0] for name, values in fields.items()}

@@ -1,0 +1,1 @@
+"""Deconvolve states that are only measured mixed together."""

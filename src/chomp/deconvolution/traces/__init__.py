@@ -1,0 +1,1 @@
+"""Deconvolve traces one by one."""
