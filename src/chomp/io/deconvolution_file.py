@@ -18,6 +18,7 @@ from chomp.deconvolution.result import (
     peak_over_noise,
 )
 from chomp.io.atomic import atomic_file
+from chomp.io.hdf5_writing import WritableHdf5
 from chomp.io.tables import write_csv
 
 FORMAT, FORMAT_VERSION = "chomp deconvolution", 1
@@ -37,7 +38,7 @@ def write_deconvolution(
 def save_deconvolution(path: str | Path, found: Deconvolution) -> None:
     """Write the HDF5 file that `read_deconvolution` opens."""
     tables = _tables(found)
-    with atomic_file(path) as scratch, h5py.File(scratch, "w") as file:
+    with atomic_file(path) as scratch, WritableHdf5(scratch, "w") as file:
         file.attrs.update(
             format=FORMAT,
             format_version=FORMAT_VERSION,
