@@ -41,6 +41,6 @@ $(BIN)/python:
 	$(PYTHON) -m venv "$(VENV)"
 
 $(VENV)/%.installed: envs/%.txt envs/requirements.txt pyproject.toml | $(BIN)/python
-	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --requirement $<
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --no-deps --requirement $<
 	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --no-build-isolation --editable .
 	touch "$(VENV)/requirements.installed" "$@"

@@ -5,6 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python=3.12
+  - filelock
   - h5py=3.16
   - imagecodecs
   - jinja2=3.1
