@@ -66,7 +66,8 @@ class StyledFigure(Figure):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._style = matplotlib.rcParams.copy()
+        settings = matplotlib.rcParams  # reading the backend would load pyplot
+        self._style: dict[Any, Any] = {key: settings[key] for key in settings if key != "backend"}
 
     def savefig(self, *args: Any, **kwargs: Any) -> None:
         with matplotlib.rc_context(self._style):

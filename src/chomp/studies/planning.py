@@ -15,7 +15,7 @@ from chomp.studies.task import Plot, Task, unknown
 from chomp.studies.tasks import load_task
 
 WRITE_TABLES = "chomp.studies.tables:write_tables"
-DRAW_FIGURES = "chomp.studies.figures:draw_figures"
+DRAW_FIGURES = "chomp.studies.figures.old:draw_figures"
 SUMMARY_PLOT = Plot(
     "chomp.plots.sweeps:summary",
     "The mean of each metric over the trials that succeeded, with its 95% confidence interval.",

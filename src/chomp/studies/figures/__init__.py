@@ -1,0 +1,1 @@
+"""The figures of a sweep: declaring them, checking them and drawing them."""
