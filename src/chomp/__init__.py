@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     )
     from chomp.deconvolution.traces.deconvolve import deconvolve as deconvolve
     from chomp.imaging.cells import find_cells as find_cells
+    from chomp.imaging.extraction import extract_traces as extract_traces
     from chomp.imaging.registration import register as register
-    from chomp.imaging.traces import extract_traces as extract_traces
     from chomp.localisation.lasso.localise_group_lasso import (
         localise_group_lasso as localise_group_lasso,
     )
@@ -29,7 +29,7 @@ _MODULE_OF = {
     "cumulants": "localisation.pursuit.cumulants",
     "deconvolve": "deconvolution.traces.deconvolve",
     "deconvolve_compressed": "deconvolution.compressed.deconvolve_compressed",
-    "extract_traces": "imaging.traces",
+    "extract_traces": "imaging.extraction",
     "find_cells": "imaging.cells",
     "localise": "localisation.pursuit.localise",
     "localise_group_lasso": "localisation.lasso.localise_group_lasso",

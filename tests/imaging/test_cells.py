@@ -64,8 +64,8 @@ def test_units_and_offsets_do_not_matter(movie, cells):
 
 def test_a_long_movie_gets_longer_bins_not_more(truth, movie, monkeypatch):
     monkeypatch.setattr(binning, "_MAX_SAMPLES", 1)
-    mended = binning.MendedMovie.of(movie)
-    binned = binning.bin_movie(mended, np.zeros((800, 2)), frame_rate=10, block=1)
+    still = binning.Registration.rigid(np.zeros((800, 2)))
+    binned = binning.bin_movie(movie, still, frame_rate=10, block=1)
     assert len(binned.changes) == 62
     expected = movie[13:26].mean(axis=0) - movie.mean(axis=0)
     np.testing.assert_allclose(binned.changes[1], expected, atol=1e-4)
@@ -119,7 +119,7 @@ NOISE = np.random.default_rng(0).normal(size=(20, 24, 32))
         (NOISE, {"basis": np.ones((1, 4, 4))}, "odd"),
         (NOISE[:5], {}, "too few frames"),
         (NOISE[0], {}, "frames, rows, columns"),
-        (np.where(NOISE[3, 4, 5] == NOISE, np.nan, NOISE), {}, "frame 3, at row 4, column 5"),
+        (NOISE * np.nan, {}, "every pixel is NaN"),
     ],
 )
 def test_bad_input_is_named(movie, settings, message):

@@ -3,19 +3,24 @@ import pytest
 from scipy import ndimage
 
 import chomp
-from chomp.imaging.frames import MendedMovie, add_aligned, coverage, shrink
+from chomp.imaging.alignment import align
+from chomp.imaging.frames import MendedMovie, shrink
 from chomp.simulation.movies import simulate_movie
 
 
-@pytest.mark.parametrize("shift", [(0, 0), (2, -3), (-1.25, 0.7), (0.4, -0.4), (30, 0)])
-def test_alignment_is_bilinear_interpolation_of_the_pixels_in_view(rng, shift):
+@pytest.mark.parametrize("knots", [(0, 0), (2, 2), (4, 3)])
+@pytest.mark.parametrize("shift", [(0, 0), (2, -3), (-1.25, 0.7), (0.4, -0.4), (30, 0), (0, -30)])
+def test_alignment_is_bilinear_interpolation_of_the_pixels_in_view(rng, shift, knots):
     frame = rng.normal(size=(13, 21)).astype(np.float32)
-    shifts, total = np.array([shift], float), np.zeros_like(frame)
-    add_aligned(frame[None], shifts, np.ones_like(frame), total)
-    moved = ndimage.shift(frame, -shifts[0], order=1, mode="nearest")
-    in_view = ndimage.shift(np.ones_like(frame), -shifts[0], order=0, mode="grid-constant")
-    np.testing.assert_array_equal(coverage(shifts, frame.shape), in_view)
-    np.testing.assert_allclose(total, (moved - 1) * in_view, atol=1e-5)
+    local = rng.normal(size=(2, *knots)).astype(np.float32)
+    places = np.indices(frame.shape) + np.reshape(shift, (2, 1, 1))
+    if local.size:
+        zoom = np.divide(frame.shape, knots)
+        places = places + [ndimage.zoom(part, zoom, order=1, mode="nearest") for part in local]
+    expected = ndimage.map_coordinates(frame, places, order=1, mode="nearest")
+    in_view = ndimage.map_coordinates(np.ones_like(frame), places, order=0, mode="grid-constant")
+    aligned = align(frame[None], np.array([shift], float), local[None])[0]
+    np.testing.assert_allclose(aligned, np.where(in_view, expected, np.nan), atol=1e-4)
 
 
 @pytest.mark.parametrize("factor", [1, 2, 3])
@@ -29,9 +34,9 @@ def test_shrinking_averages_whole_blocks(rng, factor):
 def test_batches_hold_every_frame_once_and_respect_the_cuts(rng, monkeypatch):
     monkeypatch.setattr("chomp.chunks.CHUNK_SAMPLES", 17 * 20)
     movie = rng.integers(0, 999, (50, 4, 5), np.uint16)
-    batches = list(MendedMovie.of(movie).map(lambda *batch: batch, cut_every=6))
+    batches = list(MendedMovie.of(movie).map(lambda *batch: batch, cuts=np.arange(50) % 6 == 0))
     np.testing.assert_array_equal(np.concatenate([frames for _, frames in batches]), movie)
-    assert all(start // 6 == (start + len(frames) - 1) // 6 for start, frames in batches)
+    assert all(span.start // 6 == (span.stop - 1) // 6 for span, _ in batches)
 
 
 @pytest.mark.parametrize(("field_shape", "n_cells"), [((64, 96), 20), ((200, 230), 110)])

@@ -5,6 +5,7 @@ from scipy import sparse
 import chomp
 from chomp.imaging.background import Background
 from chomp.imaging.demixing import Demixer
+from chomp.imaging.motion import Registration
 from chomp.imaging.results import Cells
 from chomp.simulation.movies import simulate_movie
 
@@ -18,7 +19,7 @@ def true_cells(truth, movie):
         masks=sparse.csr_array(truth.masks / truth.masks.max(axis=1).toarray()[:, None]),
         scores=np.ones(n_cells),
         active=truth.active,
-        shifts=truth.shifts,
+        motion=Registration.rigid(truth.shifts),
         frame_rate=10,
         diameter=10,
         mean_image=movie.mean(axis=0),

@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from chomp.imaging.results import Cells, Traces
+from chomp.imaging.motion import Registration
+from chomp.imaging.results import Cells
+from chomp.imaging.traces import Traces
 from chomp.io import cells_file
 from chomp.io.cells_file import CellsFile, write_cells
 from chomp.recording.exports import export
@@ -43,7 +45,7 @@ def make_results(folder, n_cells=N_CELLS):
         masks=csr_array(MASKS.reshape(N_CELLS, -1)[:n_cells]),
         scores=np.linspace(9, 1, n_cells),
         active=np.arange(n_cells) < 15,
-        shifts=rng.normal(size=(len(dff), 2)),
+        motion=Registration.rigid(rng.normal(size=(len(dff), 2))),
         frame_rate=RATE,
         diameter=4.0,
         mean_image=MEAN,
@@ -53,7 +55,7 @@ def make_results(folder, n_cells=N_CELLS):
     write_cells(
         folder / "cells.h5",
         cells,
-        Traces(100 + 100 * dff, 50 + dff, dff),
+        Traces(100 + 100 * dff, 50 + dff, dff, RATE, 0.0),
         correlations=np.full(len(dff), 0.5),
         excluded=excluded,
         name=NAME,

@@ -60,7 +60,7 @@ def cells(
 ) -> None:
     """Find the cells in a calcium movie, with their traces and spikes."""
     from chomp.imaging.cells import check_settings, find_cells
-    from chomp.imaging.traces import extract_traces
+    from chomp.imaging.extraction import extract_traces
     from chomp.io.atomic import output_folder
     from chomp.io.cells_file import CELLS_FILE, CellsFile, write_cells
     from chomp.io.movie import open_movie

@@ -1,55 +1,114 @@
 """Condense a movie of any length into a stack of bounded size."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
+from scipy import ndimage
 
-from chomp.imaging.frames import MendedMovie, add_aligned, coverage, shrink
+from chomp.chunks import Frames
+from chomp.imaging.alignment import add_changes, align
+from chomp.imaging.frames import MendedMovie, shrink
+from chomp.imaging.motion import Registration
 
 _BIN_SECONDS = 0.4  # about the decay time of the faster indicators
 _MAX_SAMPLES = 2**27
 _MIN_BINS = 64
+_MIN_SEEN = 0.1  # a pixel that is missing from more of the frames is not trusted
 
 
 @dataclass(frozen=True)
 class BinnedMovie:
-    """Aligned frames, averaged over bins of time and blocks of pixels."""
+    """Aligned frames, averaged over bins of time and blocks of pixels. It holds no NaN."""
 
     mean_image: np.ndarray
     """The mean at full resolution."""
+    max_image: np.ndarray
+    """Each pixel's brightest bin, at full resolution."""
+    live: np.ndarray
+    """At full resolution, False where the picture is blank or seldom in view."""
     changes: np.ndarray
-    """``(n_bins, n_rows, n_columns)``: each bin less the mean."""
+    """``(n_bins, n_rows, n_columns)``: each bin less the mean since the last step in gain."""
     bin_seconds: float
 
 
-def bin_movie(
-    movie: MendedMovie, shifts: np.ndarray, *, frame_rate: float, block: int
-) -> BinnedMovie:
+def bin_movie(movie: Frames, motion: Registration, *, frame_rate: float, block: int) -> BinnedMovie:
     """Read the movie once. Bins grow longer as it does, so that memory does not."""
-    n_frames, field_shape = len(shifts), movie.dead.shape
+    mended = MendedMovie.of(movie, motion.scan_offset)
+    n_frames, field_shape = len(motion.shifts), mended.dead.shape
     shape = tuple(size // block for size in field_shape)
     max_bins = max(_MIN_BINS, _MAX_SAMPLES // (shape[0] * shape[1]))
     length = min(round(_BIN_SECONDS * frame_rate), n_frames // _MIN_BINS)
     length = max(1, length, -(-n_frames // max_bins))
-    sums = np.zeros((-(-n_frames // length), *shape), np.float32)
-    zero = np.zeros(field_shape, np.float32)
+    bin_of, stretches = _assign_bins(motion, length)
 
-    def align(start: int, frames: np.ndarray) -> tuple[int, np.ndarray]:
-        total = zero.copy()
-        add_aligned(frames, shifts[start : start + len(frames)], zero, total)
-        return start // length, total
+    changes = np.empty((bin_of.max() + 1, *shape), np.float32)
+    overall, brightest = np.zeros((2, *field_shape)), np.full(field_shape, -np.inf, np.float32)
+    sums = _sums(mended, motion, bin_of)
+    for stretch in stretches:
+        within, partly_seen = np.zeros_like(overall), []
+        for image, both in zip(changes[stretch], sums, strict=False):
+            within += both
+            mean = _mean(both)
+            np.fmax(brightest, mean, out=brightest)
+            image[:] = shrink(mean, block)
+            share = shrink(both[1], block).ravel() / length
+            partly_seen.append((places := np.flatnonzero(share < 1), share[places]))
+        changes[stretch] -= shrink(_mean(within), block).astype(np.float32)
+        for image, (places, share) in zip(changes[stretch], partly_seen, strict=True):
+            # Where some frames were not seen, the scale keeps the noise as it is elsewhere.
+            image.flat[places] = np.nan_to_num(image.flat[places]) * np.sqrt(share)
+        overall += within
 
-    mean_image = np.zeros(field_shape)
-    for index, total in movie.map(align, cut_every=length):
-        sums[index] += shrink(total, block)
-        mean_image += total
-    counts = [shifts[start : start + length] for start in range(0, n_frames, length)]
-    mean_image /= np.maximum(sum(coverage(part, field_shape) for part in counts), 1)
+    mean_image = _filled(_mean(overall).astype(np.float32))
+    live = _live_pixels(mended.dead, motion) & (overall[1] >= _MIN_SEEN * (bin_of >= 0).sum())
+    max_image = np.maximum(brightest, mean_image)
+    return BinnedMovie(mean_image, max_image, live, changes, length / frame_rate)
 
-    mean = mean_image.astype(np.float32)
-    for total, part in zip(sums, counts, strict=True):
-        # Where the field's edge hid some frames, the scale keeps the noise as it is elsewhere.
-        seen = coverage(part, field_shape)
-        total -= shrink(seen * mean, block)
-        total /= np.sqrt(length * np.maximum(shrink(seen, block), 1))
-    return BinnedMovie(mean, sums, length / frame_rate)
+
+def _assign_bins(motion: Registration, length: int) -> tuple[np.ndarray, list[slice]]:
+    """Return each frame's bin, -1 if it is outlying, and the bins between steps in gain."""
+    bin_of = np.full(len(motion.shifts), -1)
+    stretches: list[slice] = []
+    for kept in motion.stretches():
+        first = stretches[-1].stop if stretches else 0
+        bin_of[kept] = first + np.arange(len(kept)) // length
+        stretches.append(slice(first, bin_of[kept[-1]] + 1))
+    return bin_of, stretches
+
+
+def _sums(mended: MendedMovie, motion: Registration, bin_of: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield for each bin two images: the sum of its aligned frames, and how many showed a pixel."""
+    zero = np.zeros(mended.dead.shape, np.float32)
+
+    def add_up(span: slice, frames: np.ndarray) -> tuple[int, np.ndarray]:
+        both = np.zeros((2, *zero.shape), np.float32)
+        add_changes(align(frames, motion.shifts[span], motion.local_shifts[span]), zero, *both)
+        return bin_of[span.start], both
+
+    batches = mended.map(add_up, cuts=np.diff(bin_of, prepend=-1) != 0)
+    for _, parts in groupby((batch for batch in batches if batch[0] >= 0), itemgetter(0)):
+        yield reduce(np.add, map(itemgetter(1), parts))
+
+
+def _mean(both: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return both[0] / both[1]
+
+
+def _filled(image: np.ndarray) -> np.ndarray:
+    """Let the pixels that no frame showed take the value of the nearest that one did."""
+    if not (unseen := np.isnan(image)).any():
+        return image
+    return image[tuple(ndimage.distance_transform_edt(unseen, return_indices=True)[1])]
+
+
+def _live_pixels(dead: np.ndarray, motion: Registration) -> np.ndarray:
+    """Leave out constant areas, as far as motion carries them; lone dead pixels are mended."""
+    areas = ndimage.minimum_filter(dead, 3)
+    moved = np.abs(motion.shifts) + motion.local_motion[:, None]
+    reach = np.rint(np.percentile(moved, 95, axis=0)).astype(int)
+    return ~ndimage.maximum_filter(areas, 2 * reach + 3)

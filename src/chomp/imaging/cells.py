@@ -10,8 +10,9 @@ from chomp.imaging.activity import ActivitySearch
 from chomp.imaging.anatomy import find_bright, find_nuclei
 from chomp.imaging.binning import bin_movie
 from chomp.imaging.footprints import as_matrix
-from chomp.imaging.frames import MendedMovie, check_movie, enlarge, one_blas_thread, shrink
-from chomp.imaging.registration import register
+from chomp.imaging.frames import check_movie, enlarge, one_blas_thread, shrink
+from chomp.imaging.motion import Registration
+from chomp.imaging.registration import motion_of
 from chomp.imaging.residual import Residual
 from chomp.imaging.results import Cells
 from chomp.imaging.somata import Soma, active_somata, light_of, new_somata
@@ -29,6 +30,7 @@ def find_cells(
     *,
     frame_rate: float,
     diameter: float,
+    motion: Registration | None = None,
     shifts: ArrayLike | None = None,
     basis: ArrayLike | None = None,
     examples: ArrayLike | None = None,
@@ -42,9 +44,10 @@ def find_cells(
         An array, or anything that gives frames when sliced. It is read once, in chunks.
     frame_rate, diameter
         Frames per second, and a typical cell's width in pixels.
+    motion : Registration, optional
+        From `register`, which is called if neither this nor ``shifts`` is given.
     shifts : (n_frames, 2), optional
-        From `register`, which is called if they are not given. Zeros leave the frames as
-        they are.
+        Rigid shifts, in place of ``motion``. Zeros leave the frames where they are.
     basis : (n_atoms, side, side), optional
         Atoms with an odd side, the first of them the typical cell, such as the ``basis`` of
         an earlier result. By default they are learnt from the movie.
@@ -65,7 +68,7 @@ def find_cells(
     """
     movie = as_frames(movie)
     check_settings(movie.shape, frame_rate=frame_rate, diameter=diameter)
-    n_frames, field_shape = movie.shape[0], movie.shape[1:]
+    field_shape = movie.shape[1:]
     if not 0 < threshold < np.inf:
         raise ValueError(f"threshold must be a positive number, not {threshold}")
     if basis is not None and examples is not None:
@@ -76,11 +79,10 @@ def find_cells(
     centres = (
         None if examples is None else (_checked_examples(examples, field_shape) + 0.5) / block - 0.5
     )
-    shifts = register(movie).shifts if shifts is None else _checked_shifts(shifts, n_frames)
+    motion = motion_of(movie, motion, shifts)
 
-    mended = MendedMovie.of(movie)
-    binned = bin_movie(mended, shifts, frame_rate=frame_rate, block=block)
-    live = shrink(_live_pixels(mended.dead, shifts).astype(np.float32), block) == 1
+    binned = bin_movie(movie, motion, frame_rate=frame_rate, block=block)
+    live = shrink(binned.live.astype(np.float32), block) == 1
     mean = shrink(binned.mean_image, block)
 
     search = ActivitySearch(Residual(binned, live, width), threshold)
@@ -111,7 +113,7 @@ def find_cells(
         masks=as_matrix(footprints, field_shape),
         scores=np.array([somata[index].evidence for index in order], float),
         active=np.array(active, bool)[order],
-        shifts=shifts,
+        motion=motion,
         frame_rate=float(frame_rate),
         diameter=float(diameter),
         mean_image=binned.mean_image,
@@ -136,13 +138,6 @@ def check_settings(shape: tuple[int, ...], *, frame_rate: float, diameter: float
         raise ValueError(f"too few frames: finding cells needs {_MIN_FRAMES}, not {shape[0]}")
 
 
-def _checked_shifts(shifts: ArrayLike, n_frames: int) -> np.ndarray:
-    array = np.array(shifts, float, order="C")
-    if array.shape != (n_frames, 2) or not np.isfinite(array).all():
-        raise ValueError(f"shifts must be finite and shaped ({n_frames}, 2), not {array.shape}")
-    return array
-
-
 def _checked_examples(examples: ArrayLike, field_shape: tuple[int, ...]) -> np.ndarray:
     centres = np.asarray(examples, float)
     if centres.ndim != 2 or centres.shape[1] != 2 or not len(centres):
@@ -152,13 +147,6 @@ def _checked_examples(examples: ArrayLike, field_shape: tuple[int, ...]) -> np.n
         outside = centres[inside.argmin()].tolist()
         raise ValueError(f"the example at {outside} lies outside the field {tuple(field_shape)}")
     return centres
-
-
-def _live_pixels(dead: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-    """Leave out constant areas, as far as motion carries them; lone dead pixels are mended."""
-    areas = ndimage.minimum_filter(dead, 3)
-    reach = np.rint(np.percentile(np.abs(shifts), 95, axis=0)).astype(int)
-    return ~ndimage.maximum_filter(areas, 2 * reach + 3)
 
 
 def _learn(

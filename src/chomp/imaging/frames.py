@@ -1,4 +1,4 @@
-"""Read a movie's frames as floats, with dead pixels mended and motion undone."""
+"""Read a movie's frames as floats, with dead pixels and the offset of the scan mended."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -12,8 +12,8 @@ import numpy as np
 from scipy import ndimage
 from threadpoolctl import threadpool_limits
 
-from chomp.chunks import Frames, iter_chunks
-from chomp.compiled import kernel, thread_count
+from chomp.chunks import Frames, as_array, iter_chunks
+from chomp.compiled import thread_count
 
 Result = TypeVar("Result")
 
@@ -37,48 +37,56 @@ def check_movie(shape: tuple[int, ...]) -> None:
 
 @dataclass(frozen=True)
 class MendedMovie:
-    """A movie whose dead pixels, those that never change, show their nearest live pixel."""
+    """A movie as float32, with NaN for whatever is not a finite number.
+
+    Dead pixels, those that never change, show their nearest live pixel, and the offset between
+    the odd and even rows of a bidirectional scan is undone.
+    """
 
     movie: Frames
     dead: np.ndarray
     """``(n_rows, n_columns)`` of bool."""
     _targets: np.ndarray
     _sources: np.ndarray
+    scan_offset: int = 0
 
     @classmethod
-    def of(cls, movie: Frames) -> "MendedMovie":
+    def of(cls, movie: Frames, scan_offset: int = 0) -> "MendedMovie":
         """Find the dead pixels in a sample of the frames."""
         check_movie(movie.shape)
-        first = np.asarray(movie[0:1])
+        first = np.full(movie.shape[1:], np.nan)  # each pixel's first value that is not missing
         dead = np.ones(movie.shape[1:], bool)
-        for _, run in _sample_runs(movie):
-            dead &= (run == first).all(axis=0)
+        for span in sample_spans(movie.shape[0]):
+            for frame in as_array(movie[span]):
+                np.copyto(first, frame, where=~np.isfinite(first))
+                dead &= (frame == first) | ~np.isfinite(frame)
             if not dead.any():
                 break
+        if not np.isfinite(first).any():
+            raise ValueError("the movie is not finite: every pixel is NaN or infinite")
         targets = sources = np.empty(0, np.intp)
         if dead.any() and not dead.all():
             _, nearest = ndimage.distance_transform_edt(dead, return_indices=True)
             targets = np.flatnonzero(dead)
             sources = np.ravel_multi_index(tuple(nearest[:, dead]), dead.shape)
-        return cls(movie, dead, targets, sources)
+        return cls(movie, dead, targets, sources, scan_offset)
 
-    def sample(self) -> Iterator[np.ndarray]:
-        """Yield short runs of frames from all through the movie."""
-        for start, run in _sample_runs(self.movie):
-            yield self._floats(start, run)
+    def read(self, span: slice) -> np.ndarray:
+        """Return consecutive frames."""
+        return self._floats(as_array(self.movie[span]))
 
     def map(
-        self, function: Callable[[int, np.ndarray], Result], *, cut_every: int | None = None
+        self, function: Callable[[slice, np.ndarray], Result], *, cuts: np.ndarray | None = None
     ) -> Iterator[Result]:
-        """Yield ``function(first frame, frames)`` for consecutive batches, made on threads.
+        """Yield ``function(span, frames)`` for consecutive batches, made on threads.
 
-        No batch straddles a multiple of ``cut_every``.
+        A new batch starts at each frame where ``cuts``, of bool, is true.
         """
 
-        def run(start: int, frames: np.ndarray) -> Result:
-            return function(start, self._floats(start, frames))
+        def run(span: slice, frames: np.ndarray) -> Result:
+            return function(span, self._floats(frames))
 
-        batches = self._batches(cut_every or self.movie.shape[0])
+        batches = self._batches(np.zeros(self.movie.shape[0], bool) if cuts is None else cuts)
         if thread_count() == 1:
             yield from starmap(run, batches)
             return
@@ -90,69 +98,39 @@ class MendedMovie:
                     yield pending.popleft().result()
             yield from (future.result() for future in pending)
 
-    def _batches(self, cut_every: int) -> Iterator[tuple[int, np.ndarray]]:
+    def _batches(self, cuts: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         length = max(1, _BATCH_SAMPLES // self.dead.size)
         for start, chunk in iter_chunks(self.movie):
-            index = np.arange(1, len(chunk))
-            cuts = index[(start + index) % cut_every % length == 0]
-            for first, end in pairwise([0, *cuts, len(chunk)]):
-                yield start + first, chunk[first:end]
+            inner = np.flatnonzero(cuts[start + 1 : start + len(chunk)]) + 1
+            for first, end in pairwise([0, *inner, len(chunk)]):
+                for at in range(first, end, length):
+                    stop = min(at + length, end)
+                    yield slice(start + at, start + stop), chunk[at:stop]
 
-    def _floats(self, start: int, frames: np.ndarray) -> np.ndarray:
+    def _floats(self, frames: np.ndarray) -> np.ndarray:
         floats = np.array(frames, np.float32, order="C")
-        if frames.dtype.kind == "f" and not np.isfinite(floats).all():
-            frame, row, column = np.argwhere(~np.isfinite(floats))[0]
-            raise ValueError(
-                f"the movie is not finite in frame {start + frame}, at row {row}, column {column}"
-            )
+        if frames.dtype.kind == "f":
+            floats[np.isinf(floats)] = np.nan
         flat = floats.reshape(len(floats), -1)
         flat[:, self._targets] = flat[:, self._sources]
+        # Odd and even rows meet half-way, so that the cells stay where they were on average.
+        _slide(floats[:, 0::2], self.scan_offset // 2)
+        _slide(floats[:, 1::2], self.scan_offset // 2 - self.scan_offset)
         return floats
 
 
-def _sample_runs(movie: Frames) -> Iterator[tuple[int, np.ndarray]]:
-    n_frames = movie.shape[0]
-    for start in range(0, n_frames, max(_RUN_LENGTH, -(-n_frames // _SAMPLE_RUNS))):
-        yield start, np.asarray(movie[start : min(start + _RUN_LENGTH, n_frames)])
+def _slide(rows: np.ndarray, right: int) -> None:
+    """Move rows along themselves, in place. The pixels left behind keep their values."""
+    if right > 0:
+        rows[..., right:] = rows[..., :-right]
+    elif right < 0:
+        rows[..., :right] = rows[..., -right:]
 
 
-def coverage(shifts: np.ndarray, field_shape: tuple[int, ...]) -> np.ndarray:
-    """Count, for each pixel, the frames in which `add_aligned` sees it."""
-    seen = []
-    for shift, size in zip(shifts.T, field_shape, strict=True):
-        source = np.arange(size) + shift[:, None]
-        seen.append(((source >= -0.5) & (source < size - 0.5)).astype(np.float32))
-    return seen[0].T @ seen[1]
-
-
-@kernel
-def add_aligned(
-    frames: np.ndarray, shifts: np.ndarray, level: np.ndarray, total: np.ndarray
-) -> None:
-    """Add each frame, moved back by its shift and less ``level``, to the image ``total``.
-
-    Interpolation is bilinear. Pixels that have left the field add nothing.
-    """
-    n_rows, n_columns = total.shape
-    line = np.empty(n_columns + 2, np.float32)  # one blended row, with its ends repeated
-    for t in range(len(frames)):
-        down, right = shifts[t, 0], shifts[t, 1]
-        whole_down, whole_right = int(np.floor(down)), int(np.floor(right))
-        below, beside = np.float32(down - whole_down), np.float32(right - whole_right)
-        first = max(0, int(np.ceil(-0.5 - right)))
-        last = min(n_columns, int(np.ceil(n_columns - 0.5 - right)))
-        for row in range(n_rows):
-            if not -0.5 <= row + down < n_rows - 0.5 or last <= first:
-                continue
-            upper = frames[t, max(row + whole_down, 0)]
-            lower = frames[t, min(row + whole_down + 1, n_rows - 1)]
-            for i in range(n_columns):
-                line[i + 1] = upper[i] + below * (lower[i] - upper[i])
-            line[0], line[n_columns + 1] = line[1], line[n_columns]
-            source, target = line[first + whole_right + 1 :], total[row, first:last]
-            base = level[row, first:last]
-            for i in range(last - first):
-                target[i] += source[i] + beside * (source[i + 1] - source[i]) - base[i]
+def sample_spans(n_frames: int) -> list[slice]:
+    """Choose short runs of frames from all through a movie."""
+    starts = range(0, n_frames, max(_RUN_LENGTH, -(-n_frames // _SAMPLE_RUNS)))
+    return [slice(start, min(start + _RUN_LENGTH, n_frames)) for start in starts]
 
 
 def shrink(images: np.ndarray, factor: int) -> np.ndarray:

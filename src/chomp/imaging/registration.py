@@ -1,13 +1,15 @@
 """Rigid motion correction by matched filtering."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import fft, ndimage
 
 from chomp.chunks import Frames, as_frames
-from chomp.imaging.frames import MendedMovie, add_aligned, coverage, one_blas_thread, shrink
-from chomp.imaging.results import Registration
+from chomp.imaging.alignment import align, mean_of
+from chomp.imaging.frames import MendedMovie, one_blas_thread, sample_spans, shrink
+from chomp.imaging.motion import Registration
 
 _WORKING_SIDE = 256  # larger fields are matched in blocks of pixels
 _FINE, _BROAD = 0.7, 4.0  # the band that is matched, as Gaussian widths in blocks
@@ -44,11 +46,29 @@ def register(movie: Frames, *, max_shift: float | None = None) -> Registration:
     factor = 1 if side < 0.75 * _WORKING_SIDE else max(2, round(side / _WORKING_SIDE))
     reach = int(np.ceil(min(max_shift, side / 4) / factor))
 
-    sample = np.concatenate([shrink(run, factor) for run in mended.sample()])
+    sample = np.concatenate(
+        [shrink(mended.read(span), factor) for span in sample_spans(mended.movie.shape[0])]
+    )
     matcher = _Matcher.of(_reference(sample, reach), _noise_std(sample), reach)
     batches = mended.map(lambda _, frames: matcher.match(shrink(frames, factor)))
     shifts, peaks, correlations = (np.concatenate(part) for part in zip(*batches, strict=True))
-    return Registration(factor * _trusted(shifts, peaks), correlations)
+    return replace(Registration.rigid(factor * _trusted(shifts, peaks)), correlations=correlations)
+
+
+def motion_of(
+    movie: Frames, motion: Registration | None = None, shifts: ArrayLike | None = None
+) -> Registration:
+    """Return the motion that a caller gave, whole or as rigid shifts, or else estimate it."""
+    if motion is not None and shifts is not None:
+        raise ValueError("give `motion` or `shifts`, not both")
+    if motion is None and shifts is None:
+        return register(movie)
+    array = np.array(shifts if motion is None else motion.shifts, float)
+    if array.shape != (movie.shape[0], 2) or not np.isfinite(array).all():
+        raise ValueError(
+            f"`shifts` must be finite and shaped ({movie.shape[0]}, 2), not {array.shape}"
+        )
+    return Registration.rigid(array) if motion is None else motion
 
 
 @dataclass(frozen=True)
@@ -130,9 +150,7 @@ def _reference(sample: np.ndarray, reach: int) -> np.ndarray:
     for _ in range(_REFERENCE_ROUNDS):
         shifts, _, _ = _Matcher.of(reference, 1, reach).match(sample)
         shifts -= np.median(shifts, axis=0)
-        change = np.zeros_like(reference)
-        add_aligned(sample, np.ascontiguousarray(shifts), reference, change)
-        reference = reference + change / np.maximum(coverage(shifts, reference.shape), 1)
+        reference = mean_of(align(sample, shifts), reference)
     return reference
 
 

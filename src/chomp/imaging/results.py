@@ -5,21 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-
-@dataclass(frozen=True)
-class Registration:
-    """The rigid motion of a movie.
-
-    Attributes
-    ----------
-    shifts : (n_frames, 2)
-        How far each frame's content has moved down and to the right, in pixels.
-    correlations : (n_frames,)
-        How well each aligned frame matches the reference, from -1 to 1.
-    """
-
-    shifts: np.ndarray
-    correlations: np.ndarray
+from chomp.imaging.motion import Registration
 
 
 @dataclass(frozen=True)
@@ -36,8 +22,8 @@ class Cells:
         The evidence for each cell, as a multiple of the least that is accepted.
     active : (n_cells,) of bool
         False for a silent cell, which shows only in the mean.
-    shifts : (n_frames, 2)
-        The motion that was undone, as in `Registration`.
+    motion : Registration
+        The motion that was undone, and the frames that were left out.
     frame_rate, diameter : float
         In Hz and in pixels, as given.
     mean_image : (n_rows, n_columns)
@@ -52,7 +38,7 @@ class Cells:
     masks: csr_array
     scores: np.ndarray
     active: np.ndarray
-    shifts: np.ndarray
+    motion: Registration
     frame_rate: float
     diameter: float
     mean_image: np.ndarray
@@ -64,23 +50,7 @@ class Cells:
         """The movie's rows and columns."""
         return self.mean_image.shape
 
-
-@dataclass(frozen=True)
-class Traces:
-    """The cells' time courses, each ``(n_frames, n_cells)`` of float32.
-
-    Attributes
-    ----------
-    fluorescence
-        Each cell's own light, free of its neighbours and the neuropil, as a weighted mean
-        over its mask in the movie's units.
-    neuropil
-        The background under the mask, which has been removed from ``fluorescence``.
-    dff
-        The change of ``fluorescence`` from its running baseline, as a fraction of the
-        resting light under the mask.
-    """
-
-    fluorescence: np.ndarray
-    neuropil: np.ndarray
-    dff: np.ndarray
+    @property
+    def shifts(self) -> np.ndarray:
+        """``(n_frames, 2)``: the rigid part of the motion."""
+        return self.motion.shifts

@@ -1,75 +1,69 @@
-"""Demix the cells' traces from one another and from the neuropil."""
+"""The time courses of a movie's cells."""
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import ndimage
 
-from chomp.chunks import Frames, as_frames
-from chomp.imaging.demixing import Demixer
-from chomp.imaging.frames import MendedMovie, add_aligned, one_blas_thread
-from chomp.imaging.results import Cells, Traces
+from chomp.results import Result, counted
 
-_BASELINE_SECONDS = 60
-_BASELINE_PERCENTILE = 20
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+TRACE_SERIES = ("fluorescence", "neuropil", "dff")
 
 
-@one_blas_thread()
-def extract_traces(movie: Frames, cells: Cells) -> Traces:
-    """Fit each frame with all the cells' masks and a smooth neuropil, by least squares.
+@dataclass(frozen=True, repr=False)
+class Traces(Result):
+    """The cells' time courses, each ``(n_frames, n_cells)`` of float32 and NaN where left out.
 
-    Parameters
+    Attributes
     ----------
-    movie : (n_frames, n_rows, n_columns)
-        The movie in which the cells were found, or another channel of it. It is read once,
-        in chunks, and aligned by ``cells.shifts``.
-    cells
-        From `find_cells`.
-
-    Returns
-    -------
-    Traces
-        Fluorescence, neuropil and ΔF/F, each ``(n_frames, n_cells)``.
+    fluorescence
+        Each cell's own light, free of its neighbours and the neuropil, as a weighted mean
+        over its mask in the movie's units.
+    neuropil
+        The background under the mask, which has been removed from ``fluorescence``. It
+        includes the dark level.
+    dff
+        The change of ``fluorescence`` from its running baseline, as a fraction of the
+        resting light under the mask.
+    frame_rate : float
+        In Hz.
+    dark_level : float
+        What a pixel reads with no light, in the movie's units.
     """
-    movie = as_frames(movie)
-    expected = (len(cells.shifts), *cells.field_shape)
-    if tuple(movie.shape) != expected:
-        raise ValueError(f"the cells belong to a movie of shape {expected}, not {movie.shape}")
-    shape = (expected[0], cells.masks.shape[0])
-    fluorescence, neuropil, dff = (np.empty(shape, np.float32) for _ in range(3))
-    if not fluorescence.size:
-        return Traces(fluorescence, neuropil, dff)
 
-    demixer = Demixer(cells.masks, cells.field_shape, cells.diameter)
-    shifts = np.ascontiguousarray(cells.shifts, float)
-    mean_image = np.ascontiguousarray(cells.mean_image, np.float32)
-    of_mean = demixer.project(mean_image).astype(float)
+    fluorescence: np.ndarray
+    neuropil: np.ndarray
+    dff: np.ndarray
+    frame_rate: float
+    dark_level: float
 
-    def project(start: int, frames: np.ndarray) -> tuple[slice, np.ndarray]:
-        projections = np.tile(of_mean, (len(frames), 1))
-        for t, projection in enumerate(projections):
-            change = np.zeros_like(mean_image)  # what has left the field stays at its mean
-            add_aligned(frames[t : t + 1], shifts[start + t : start + t + 1], mean_image, change)
-            projection += demixer.project(change)
-        return slice(start, start + len(frames)), projections
+    def to_frame(self, series: str = "dff") -> "pd.DataFrame":
+        """Return one of the series, with a column for each cell and the time as its index."""
+        import pandas as pd
 
-    for span, projections in MendedMovie.of(movie).map(project):
-        amplitudes, neuropil[span] = demixer.solve(projections)
-        fluorescence[span] = amplitudes * demixer.mean_weights
+        if series not in TRACE_SERIES:
+            raise ValueError(f"`series` must be one of {', '.join(TRACE_SERIES)}, not {series!r}")
+        times = pd.Index(np.arange(len(self.dff)) / self.frame_rate, name="time_s")
+        return pd.DataFrame(getattr(self, series), times).rename_axis(columns="cell")
 
-    dark = min(0.0, float(np.percentile(mean_image, 1)))  # some digitisers go below zero
-    for own, around, change in zip(fluorescence.T, neuropil.T, dff.T, strict=True):
-        noise = np.diff(own, prepend=own[0]).std() / np.sqrt(2)
-        rest = np.maximum(_baseline(own + around - dark, cells.frame_rate), noise or 1)
-        change[:] = (own - _baseline(own, cells.frame_rate)) / rest
-    return Traces(fluorescence, neuropil, dff)
+    def save(self, path: str | os.PathLike[str], series: str = "dff") -> None:
+        """Write `to_frame` as a CSV file, which ``chomp deconvolve`` reads."""
+        from chomp.io.atomic import atomic_file
 
+        with atomic_file(path) as unfinished:
+            self.to_frame(series).add_prefix("cell_").to_csv(unfinished)
 
-def _baseline(trace: np.ndarray, frame_rate: float) -> np.ndarray:
-    """Follow a low percentile of the trace's one-second means."""
-    length = max(1, round(frame_rate))
-    starts = np.arange(0, max(len(trace) - length, 0) + 1, length)
-    lengths = np.diff(starts, append=len(trace))
-    means = np.add.reduceat(trace, starts, dtype=float) / lengths
-    window = min(max(3, round(_BASELINE_SECONDS * frame_rate / length)), len(means))
-    low = ndimage.percentile_filter(means, _BASELINE_PERCENTILE, window)
-    low = ndimage.uniform_filter1d(low, window)
-    return np.interp(np.arange(len(trace)), starts + (lengths - 1) / 2, low)
+    def plot(self) -> "Figure":
+        """Draw the cells' ΔF/F."""
+        from chomp.plots.cells import draw_traces
+
+        return draw_traces(self, self.frame_rate)
+
+    def _headline(self) -> str:
+        n_frames, n_cells = self.dff.shape
+        return f"{counted(n_cells, 'cell')} over {counted(n_frames, 'frame')}"

@@ -16,7 +16,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from chomp import __version__
-from chomp.imaging.results import Cells, Traces
+from chomp.imaging.motion import Registration
+from chomp.imaging.results import Cells
+from chomp.imaging.traces import TRACE_SERIES, Traces
 
 CELLS_FILE = "cells.h5"
 FORMAT, FORMAT_VERSION = "chomp cells", 1
@@ -81,7 +83,8 @@ class CellsFile:
             masks=csr_array(parts, shape=(self.n_cells, self["mean_image"].size)),
             frame_rate=float(self._file.attrs["frame_rate"]),
             diameter=float(self._file.attrs["diameter"]),
-            **{name: self[name][:] for name in (*_CELL_ARRAYS, "shifts")},
+            motion=Registration.rigid(self["shifts"][:]),
+            **{name: self[name][:] for name in _CELL_ARRAYS},
         )
 
     @cached_property
@@ -176,8 +179,8 @@ def write_cells(
         for part in ("data", "indices", "indptr"):
             file[f"masks/{part}"] = getattr(cells.masks, part)
     with CellsFile(path, "r+") as results:
-        for series, values in vars(traces).items():
-            stored = results.add_series(series)
+        for series in TRACE_SERIES:
+            stored, values = results.add_series(series), getattr(traces, series)
             for block in results.cell_blocks():
                 stored[:, block] = on_all_frames(values[:, block])
 

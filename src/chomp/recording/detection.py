@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from chomp.chunks import Frames
+from chomp.imaging.motion import Registration
 from chomp.imaging.registration import register
-from chomp.imaging.results import Registration
 from chomp.io.arrays import open_array
 from chomp.io.regions import read_centres
 
@@ -16,7 +16,7 @@ def find_motion(movie: Frames, *, correct_motion: bool, max_shift: float | None)
     """Register the movie, or else declare it still, with unknown correlations."""
     if correct_motion:
         return register(movie, max_shift=max_shift)
-    return Registration(np.zeros((movie.shape[0], 2)), np.full(movie.shape[0], np.nan))
+    return Registration.rigid(np.zeros((movie.shape[0], 2)))
 
 
 def read_shapes(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage, sparse
 from scipy.special import expit
 
-from chomp.imaging.frames import add_aligned
+from chomp.imaging.alignment import align
 from chomp.simulation.calcium import simulate_calcium
 
 _NEUROPIL_COMPONENTS = 4
@@ -54,8 +54,7 @@ class SimulatedMovie:
         for frame, t in zip(movie, indices, strict=True):
             scene = np.tensordot(self._neuropil_levels[t], self._neuropil_images, 1)
             scene[field] += (by_pixel @ (1 + self.calcium[t])).reshape(frame.shape)
-            moved = np.zeros_like(scene)
-            add_aligned(scene[None], -self.shifts[t : t + 1], np.zeros_like(scene), moved)
+            moved = align(scene[None], -self.shifts[t : t + 1])[0]
             rate = np.maximum(moved[field] * self._bleaching[t], 0)
             frame[:] = np.random.default_rng([self._seed, 1, t]).poisson(rate)
         return movie

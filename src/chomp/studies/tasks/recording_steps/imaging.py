@@ -10,8 +10,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from chomp.imaging.cells import find_cells
+from chomp.imaging.extraction import extract_traces
+from chomp.imaging.motion import Registration
 from chomp.imaging.results import Cells
-from chomp.imaging.traces import extract_traces
 from chomp.io.cells_file import CELLS_FILE, write_cells
 from chomp.io.movie import open_movie
 from chomp.recording.detection import find_motion, read_shapes
@@ -35,7 +36,8 @@ def register(trial: Trial) -> Record:
     """Return the movie's shifts and correlations."""
     settings = {key: trial.settings[key] for key in ("correct_motion", "max_shift")}
     with _movie(trial) as movie:
-        return vars(find_motion(movie, **settings))
+        motion = find_motion(movie, **settings)
+    return {"shifts": motion.shifts, "correlations": motion.correlations}
 
 
 def find(trial: Trial) -> Record:
@@ -49,7 +51,7 @@ def find(trial: Trial) -> Record:
             **read_shapes(movie.shape[1:], basis=settings["basis"], examples=settings["examples"]),
         )
     record = dict(vars(cells))
-    masks = record.pop("masks")
+    masks, record["shifts"] = record.pop("masks"), record.pop("motion").shifts
     return record | {part: getattr(masks, part) for part in _MASK_PARTS}
 
 
@@ -59,6 +61,7 @@ def extract(trial: Trial) -> Record:
     found = deepcopy(trial.inputs["cells"])
     shape = len(found["scores"]), found["mean_image"].size
     found["masks"] = csr_array(tuple(found[part] for part in _MASK_PARTS), shape=shape)
+    found["motion"] = Registration.rigid(found["shifts"])
     cells = Cells(**{field.name: found[field.name] for field in fields(Cells)})
     reading = {key: value for key, value in trial.settings["source"].items() if key != "parts"}
     trial.folder.mkdir()

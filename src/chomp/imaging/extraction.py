@@ -1,0 +1,106 @@
+"""Demix the cells' traces from one another and from the neuropil."""
+
+import numpy as np
+from scipy import ndimage
+
+from chomp.chunks import Frames, as_frames
+from chomp.imaging.alignment import add_changes, align
+from chomp.imaging.dark_level import estimate_dark_level
+from chomp.imaging.demixing import Demixer
+from chomp.imaging.frames import MendedMovie, one_blas_thread, sample_spans
+from chomp.imaging.motion import Registration
+from chomp.imaging.results import Cells
+from chomp.imaging.traces import Traces
+
+_BASELINE_SECONDS = 60
+_BASELINE_PERCENTILE = 20
+
+
+@one_blas_thread()
+def extract_traces(movie: Frames, cells: Cells, *, dark_level: float | None = None) -> Traces:
+    """Fit each frame with all the cells' masks and a smooth neuropil, by least squares.
+
+    Parameters
+    ----------
+    movie : (n_frames, n_rows, n_columns)
+        The movie in which the cells were found, or another channel of it. It is read once,
+        in chunks, and aligned by ``cells.motion``. NaN pixels count as missing.
+    cells
+        From `find_cells`.
+    dark_level
+        What a pixel reads with no light. By default it is estimated from the shot noise.
+
+    Returns
+    -------
+    Traces
+        Fluorescence, neuropil and ΔF/F, each ``(n_frames, n_cells)`` and NaN in outlying frames.
+    """
+    movie, motion = as_frames(movie), cells.motion
+    expected = (len(motion.shifts), *cells.field_shape)
+    if tuple(movie.shape) != expected:
+        raise ValueError(f"the cells belong to a movie of shape {expected}, not {movie.shape}")
+    if dark_level is not None and not np.isfinite(dark_level):
+        raise ValueError(f"`dark_level` must be a finite number, not {dark_level}")
+    mended = MendedMovie.of(movie, motion.scan_offset)
+    if dark_level is None:
+        dark_level = estimate_dark_level(mended, motion)
+    shape = (expected[0], cells.masks.shape[0])
+    fluorescence, neuropil, dff = (np.full(shape, np.nan, np.float32) for _ in range(3))
+    traces = Traces(fluorescence, neuropil, dff, cells.frame_rate, float(dark_level))
+    if not dff.size:
+        return traces
+
+    demixer = Demixer(cells.masks, cells.field_shape, cells.diameter)
+    level = _typical_frame(mended, motion)
+    of_level = demixer.project(level).astype(float)
+
+    def project(span: slice, frames: np.ndarray) -> tuple[slice, np.ndarray]:
+        projections = np.tile(of_level, (len(frames), 1))
+        for t, projection in enumerate(projections):
+            at = slice(span.start + t, span.start + t + 1)
+            aligned = align(frames[t : t + 1], motion.shifts[at], motion.local_shifts[at])
+            projection += demixer.project(_change(aligned, level))
+        return span, projections
+
+    for span, projections in mended.map(project):
+        amplitudes, neuropil[span] = demixer.solve(projections)
+        fluorescence[span] = amplitudes * demixer.mean_weights
+    fluorescence[motion.outlying] = neuropil[motion.outlying] = np.nan
+
+    for kept in motion.stretches():
+        for cell in range(shape[1]):
+            own, around = fluorescence[kept, cell], neuropil[kept, cell] - dark_level
+            noise = np.diff(own, prepend=own[0]).std() / np.sqrt(2)
+            rest = np.maximum(_baseline(own + around, cells.frame_rate), noise or 1)
+            dff[kept, cell] = (own - _baseline(own, cells.frame_rate)) / rest
+    return traces
+
+
+def _typical_frame(mended: MendedMovie, motion: Registration) -> np.ndarray:
+    """Average a sample of this movie, which need not be the one that the cells came from."""
+    zero = np.zeros(mended.dead.shape, np.float32)
+    total, seen = zero.copy(), zero.copy()
+    for span in sample_spans(len(motion.shifts)):
+        aligned = align(mended.read(span), motion.shifts[span], motion.local_shifts[span])
+        add_changes(aligned[~motion.outlying[span]], zero, total, seen)
+    overall = total.sum() / max(seen.sum(), 1)
+    return np.where(seen > 0, total / np.maximum(seen, 1), overall).astype(np.float32)
+
+
+def _change(aligned: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """Return a frame less ``level``. What has left the field stays at its level."""
+    change = np.zeros_like(level)
+    add_changes(aligned, level, change, np.zeros_like(level))
+    return change
+
+
+def _baseline(trace: np.ndarray, frame_rate: float) -> np.ndarray:
+    """Follow a low percentile of the trace's one-second means."""
+    length = max(1, round(frame_rate))
+    starts = np.arange(0, max(len(trace) - length, 0) + 1, length)
+    lengths = np.diff(starts, append=len(trace))
+    means = np.add.reduceat(trace, starts, dtype=float) / lengths
+    window = min(max(3, round(_BASELINE_SECONDS * frame_rate / length)), len(means))
+    low = ndimage.percentile_filter(means, _BASELINE_PERCENTILE, window)
+    low = ndimage.uniform_filter1d(low, window)
+    return np.interp(np.arange(len(trace)), starts + (lengths - 1) / 2, low)
