@@ -7,13 +7,13 @@ belongs to an outline if its centre lies inside.
 import re
 import struct
 import zipfile
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
+from chomp.imaging.outlines import boundary_loops
 from chomp.imaging.rois import Roi
 
 _POLYGONS = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
@@ -147,27 +147,3 @@ def _traced(pixels: np.ndarray) -> ImagejRoi:
     roi.roitype, roi.shape_roi_size = ROI_TYPE.RECT, len(steps)
     roi.multi_coordinates = np.array(steps, np.float32)
     return roi
-
-
-def boundary_loops(pixels: np.ndarray) -> list[list[tuple[int, int]]]:
-    """Return the closed paths around a set of pixels, each as the x and y of its corners."""
-    inside = set(map(tuple, pixels[:, ::-1].tolist()))
-    onward = defaultdict(list)  # the boundary's edges, clockwise around the pixels
-    for x, y in sorted(inside):
-        corners = [(x, y), (x + 1, y), (x + 1, y + 1), (x, y + 1), (x, y)]
-        for side, neighbour in enumerate([(x, y - 1), (x + 1, y), (x, y + 1), (x - 1, y)]):
-            if neighbour not in inside:
-                onward[corners[side]].append(corners[side + 1])
-    loops = []
-    for start in list(onward):
-        path = [start]
-        while onward[path[-1]]:
-            path.append(onward[path[-1]].pop())
-        turns = [
-            corner
-            for before, corner, after in zip(path[-2:-1] + path, path, path[1:], strict=False)
-            if before[0] != after[0] and before[1] != after[1]
-        ]
-        if turns:
-            loops.append(turns)
-    return loops
