@@ -1,4 +1,4 @@
-"""Open a ``.npy``, HDF5 or TIFF file as a lazy array."""
+"""Open a ``.npy``, HDF5, MATLAB, TIFF or AVI file as a lazy array."""
 
 import os
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from chomp.io.stack import Stack, open_npy
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".nwb", ".mat")
-SUFFIXES = (*TIFF_SUFFIXES, *HDF5_SUFFIXES, ".npy")
+SUFFIXES = (*TIFF_SUFFIXES, *HDF5_SUFFIXES, ".npy", ".avi")
 
 
 def checked_suffix(path: Path, suffixes: tuple[str, ...]) -> str:
@@ -26,15 +26,25 @@ def open_stack(path: Path, *, dataset: str | None, min_dims: int) -> Stack:
     """Open a file by its suffix, importing only the library that it needs."""
     suffix = checked_suffix(path, SUFFIXES)
     if suffix in HDF5_SUFFIXES:
+        from h5py import is_hdf5
+
         from chomp.io.hdf5_stack import open_hdf5
 
+        if suffix == ".mat" and not is_hdf5(path):
+            from chomp.io.matlab_stack import open_matlab
+
+            return open_matlab(path, dataset, min_dims)
         return open_hdf5(path, dataset, min_dims)
     if dataset is not None:
-        raise ValueError(f"only HDF5 and NWB files have datasets, and {path} is neither")
+        raise ValueError(f"only HDF5, NWB and MATLAB files have datasets, and {path} is none")
     if suffix in TIFF_SUFFIXES:
         from chomp.io.tiff_stack import open_tiff
 
         return open_tiff(path)
+    if suffix == ".avi":
+        from chomp.io.avi_stack import AviStack
+
+        return AviStack(path)
     return open_npy(path)
 
 
@@ -49,7 +59,7 @@ def open_array(
     Parameters
     ----------
     path : path
-        A ``.npy``, HDF5 or TIFF file.
+        A ``.npy``, HDF5, MATLAB, TIFF or AVI file.
     dataset : str, optional
         The dataset of an HDF5 file. By default, the only one with ``min_dims`` axes or more.
 

@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from chomp.io.stack import Stack
+from chomp.io.stack import ArrayStack, Stack
 
 _MAX_CHANNELS = 4
 _SAMPLE_SIDE = 64
 
 
-def movie_axes(stack: Stack, given: str | None) -> str:
+def movie_axes(stack: Stack, given: str | None, *, keep_slices: bool = False) -> str:
     """Return a letter of ``TZCYX`` for each axis, or ``?`` for a spare axis of length 1.
+
+    Slices are taken as time where there are no frames, unless ``keep_slices``.
 
     Raises
     ------
@@ -23,19 +25,21 @@ def movie_axes(stack: Stack, given: str | None) -> str:
     letters = "".join(stack.axes[n] for n in long_axes)
     if letters == "??":
         letters = "YX"
+    elif letters == "???" and stack.path.suffix.lower() == ".mat" and _time_comes_last(stack):
+        letters = "YXT"
     elif letters in ("???", "T??") and (letters[0] == "T" or _time_comes_first(stack, long_axes)):
         letters = "TYX"
     elif "T" not in stack.axes:
         # ImageJ calls the frames of a plain stack slices, and other writers call them channels.
         if letters == "?YX" or (letters == "CYX" and stack.shape[long_axes[0]] > _MAX_CHANNELS):
             letters = "TYX"
-        letters = letters.replace("Z", "T")
+        letters = letters if keep_slices else letters.replace("Z", "T")
     if len(long_axes) < 2:
         raise ValueError(f"{stack.path} holds no images: its shape is {stack.shape}")
     if not _is_complete(letters):
         example = {3: "TYX or YXT", 4: "TCYX or TZYX"}.get(len(stack.shape), "TZCYX")
         raise ValueError(
-            f"the axis order of {stack.path}, of shape {stack.shape}, is ambiguous. Give --axes a "
+            f"the axis order of {stack.path}, of shape {stack.shape}, is ambiguous. Give `axes` a "
             "letter for each axis (T time, Y rows, X columns, C channels, Z planes), such as "
             + example
         )
@@ -76,6 +80,11 @@ def _time_comes_first(stack: Stack, long_axes: list[int]) -> bool:
         if time_last > 3 * time_first:
             return False
     return abs(np.log(middle / last)) <= abs(np.log(first / middle)) and last > _MAX_CHANNELS
+
+
+def _time_comes_last(stack: Stack) -> bool:
+    """Say so of an array in memory. It is MATLAB's custom, but other programs write its files."""
+    return _time_comes_first(ArrayStack(stack[:].squeeze().T, "???"), [0, 1, 2])
 
 
 def _detail(image: np.ndarray) -> float:

@@ -1,10 +1,14 @@
 """Tell whether the parts of a recording show the same field of view."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from chomp.chunks import Frames
+from chomp.io.stack import Run
 
 MIN_FRAMES = 8
+MOST_PLANES = 100  # more images than this, where nothing says what they are, are frames
 
 _RUN_FRAMES = 8
 _FINE_PIXELS, _BROAD_PIXELS = 1.0, 5.0
@@ -17,8 +21,7 @@ def fingerprint(frames: Frames, start: int, stop: int) -> np.ndarray:
     length = min(_RUN_FRAMES, (stop - start) // 4)
     firsts = np.linspace(start, stop - length, 4).astype(int)
     runs = [frames[first : first + length].mean(axis=0, dtype=np.float32) for first in firsts]
-    halves = np.nan_to_num([runs[0] + runs[1], runs[2] + runs[3]], posinf=0, neginf=0)
-    return np.array([_detail_spectrum(half) for half in halves])
+    return np.array([_detail_spectrum(runs[0] + runs[1]), _detail_spectrum(runs[2] + runs[3])])
 
 
 def show_different_fields(one: np.ndarray, other: np.ndarray) -> bool:
@@ -32,12 +35,23 @@ def show_different_fields(one: np.ndarray, other: np.ndarray) -> bool:
     return max(_likeness(one[1], other[0]), _likeness(one[0], other[1])) < within / 2
 
 
+def show_different_planes(top: Sequence[Run], bottom: Sequence[Run]) -> bool:
+    """Say whether the first and last images of what may be volumes are different pictures."""
+
+    def spectra(images: Sequence[Run]) -> np.ndarray:
+        sample = np.concatenate([image.read(0, 1) for image in images[: 4 * _RUN_FRAMES]])
+        halves = np.array_split(sample.astype(np.float32), 2)
+        return np.array([_detail_spectrum(half.mean(axis=0)) for half in halves])
+
+    return len(top) > 1 and show_different_fields(spectra(top), spectra(bottom))
+
+
 def _detail_spectrum(image: np.ndarray) -> np.ndarray:
     from scipy import ndimage
 
     # Uneven lighting, blank borders and hot pixels belong to the microscope, not the field.
     rows, columns = (slice(size // 10, size - size // 10) for size in image.shape)
-    image = image[rows, columns]
+    image = np.nan_to_num(image[rows, columns], posinf=0, neginf=0)
     detail = ndimage.gaussian_filter(image, _FINE_PIXELS)
     detail -= ndimage.gaussian_filter(image, _BROAD_PIXELS)
     limit = np.percentile(np.abs(detail), 90)

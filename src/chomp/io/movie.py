@@ -3,44 +3,17 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from chomp.io import fields
-from chomp.io.arrays import SUFFIXES, open_stack
-from chomp.io.axes import movie_axes
-from chomp.io.stack import Stack
+from chomp.chunks import Frames, as_frames
+from chomp.io import fields, layout
+from chomp.io.listing import BRUKER_NAME, PathLike, list_parts, name_pattern
+from chomp.io.stack import ArrayStack, Run
 
-PathLike = str | os.PathLike[str]
-
-# As Bruker (Ch2) and Thorlabs (ChanB) name the files of each channel.
-_CHANNEL_IN_NAME = re.compile(r"(?<![a-z])ch(?:an(?:nel)?)?_?(\d+|(?<=chan)[a-d])(?![a-z])")
-
-
-@dataclass(frozen=True)
-class _Part:
-    """The frames of one stack that show the chosen channel and plane."""
-
-    stack: Stack
-    axes: str
-    times: range
-    chosen: dict[str, int]
-
-    @property
-    def field_shape(self) -> tuple[int, int]:
-        return self.stack.shape[self.axes.index("Y")], self.stack.shape[self.axes.index("X")]
-
-    def read(self, start: int, stop: int) -> np.ndarray:
-        times = self.times[start:stop]
-        cuts = {axis: slice(at, at + 1) for axis, at in self.chosen.items()}
-        cuts["T"] = slice(times.start, times.stop, times.step)
-        values = self.stack.read(tuple(cuts.get(axis, slice(None)) for axis in self.axes))
-        order = sorted(range(values.ndim), key=lambda n: "TYX".find(self.axes[n]))
-        return values.transpose(order).reshape(len(times), *self.field_shape)
+Parts = PathLike | Iterable[PathLike] | Frames | Iterable[Frames]
 
 
 class Movie:
@@ -56,16 +29,26 @@ class Movie:
         For each frame of the recording, whether it is left out.
     frame_numbers : ndarray, shape (n_frames,)
         Each frame's number in the recording, from 0.
+    part_starts : ndarray of int
+        The number in the recording of each part's first frame. A part is a file or array, a
+        series of files with one frame each, or a Bruker cycle of frames.
+    n_planes, n_channels : int
+        How many the recording has. The movie shows one of each.
     """
 
-    def __init__(self, parts: Sequence[_Part], exclude: str | Iterable[int] = ()) -> None:
-        self._parts, self._last_read = parts, parts[0]
-        self._starts = np.cumsum([0, *(len(part.times) for part in parts)])
-        self.files = [file for part in parts for file in part.stack.files]
+    def __init__(
+        self, runs: Sequence[Run], exclude: str | Iterable[int], n_planes: int, n_channels: int
+    ) -> None:
+        self._runs, self._last_read = runs, runs[0]
+        self._starts = np.cumsum([0, *(len(run.times) for run in runs)])
+        self.files = list(dict.fromkeys(file for run in runs for file in run.stack.files))
         self.excluded = _excluded_frames(exclude, self._starts[-1])
         self.frame_numbers = np.flatnonzero(~self.excluded)
-        self.shape = (len(self.frame_numbers), *parts[0].field_shape)
-        self.dtype = np.result_type(*{part.stack.dtype for part in parts})
+        is_new_part = [True, *(one.part != other.part for one, other in pairwise(runs))]
+        self.part_starts = self._starts[:-1][is_new_part]
+        self.n_planes, self.n_channels = n_planes, n_channels
+        self.shape = (len(self.frame_numbers), *runs[0].field_shape)
+        self.dtype = np.result_type(*{run.stack.dtype for run in runs})
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -80,16 +63,16 @@ class Movie:
         return values if np.ndim(numbers) else values[0]
 
     def _read(self, numbers: np.ndarray) -> Iterator[np.ndarray]:
-        """Yield the frames in runs that are consecutive and lie in one part."""
+        """Yield the frames in pieces that are consecutive and lie in one run."""
         owners = np.searchsorted(self._starts, numbers, side="right") - 1
         breaks = np.flatnonzero((np.diff(numbers) != 1) | (np.diff(owners) != 0)) + 1
         for first, end in pairwise([0, *breaks, len(numbers)] if len(numbers) else []):
-            part = self._parts[owners[first]]
-            if part is not self._last_read:
+            run = self._runs[owners[first]]
+            if run.stack is not self._last_read.stack:
                 self.close()
-                self._last_read = part
+                self._last_read = run
             start = int(numbers[first] - self._starts[owners[first]])
-            yield part.read(start, start + int(end - first))
+            yield run.read(start, start + int(end - first))
 
     def close(self) -> None:
         """Let go of the file last read."""
@@ -103,7 +86,7 @@ class Movie:
 
 
 def open_movie(
-    parts: PathLike | Iterable[PathLike],
+    parts: Parts,
     *,
     dataset: str | None = None,
     axes: str | None = None,
@@ -115,11 +98,12 @@ def open_movie(
 
     Parameters
     ----------
-    parts : path or list of paths
-        TIFF, HDF5, NWB or ``.npy`` files, or folders of them: consecutive parts of one
-        recording. See `list_parts` for their order.
+    parts : path, array, or a list of either
+        TIFF, HDF5, NWB, MATLAB, AVI or ``.npy`` files, or folders of them: consecutive parts of
+        one recording. See `list_parts` for their order. Arrays have time first, unless ``axes``
+        says otherwise, and their masked values are read as NaN.
     dataset : str, optional
-        The HDF5 dataset or NWB series, if a file has several.
+        The HDF5 dataset, NWB series or MATLAB variable, if a file has several.
     axes : str, optional
         The stored axes, such as ``"YXT"`` or ``"TCYX"``, if the files leave them in doubt.
     channel, plane : int, optional
@@ -133,117 +117,69 @@ def open_movie(
     ValueError
         If a file is damaged or ambiguous, or the parts are not of one recording.
     """
-    stacks = _open_stacks(list_parts(parts), dataset)
-    stacks, channel = _files_of_channel(stacks, channel)
-    chosen = list(_choose(stacks, axes, channel, plane))
-    for one, other in pairwise(chosen):
+    runs = _find_runs(parts, dataset, axes, plane)
+    channels, planes = _labels(runs, "channel"), _labels(runs, "plane")
+    holder = runs[0].stack.path if runs[0].stack is runs[-1].stack else "the recording"
+    wanted = _choice("channel", channel, channels, holder), _choice("plane", plane, planes, holder)
+    chosen = [run for run in runs if (run.channel, run.plane) == wanted and run.times]
+    if not chosen:
+        raise ValueError(f"{holder} has no frame of channel {channel or 0} and plane {plane or 0}")
+    _check_alike(chosen)
+    with Movie(chosen, exclude, len(planes), len(channels)) as movie:
+        _check_one_field(movie, chosen)
+    return movie
+
+
+def count_planes_and_channels(
+    parts: Parts, *, dataset: str | None = None, axes: str | None = None, plane: int | None = None
+) -> tuple[int, int]:
+    """Return how many planes and channels a recording has. The arguments are `open_movie`'s."""
+    runs = _find_runs(parts, dataset, axes, plane)
+    return len(_labels(runs, "plane")), len(_labels(runs, "channel"))
+
+
+def _find_runs(parts: Any, dataset: str | None, axes: str | None, plane: int | None) -> list[Run]:
+    is_single = isinstance(parts, str | os.PathLike) or hasattr(parts, "shape")
+    parts = [parts] if is_single else list(parts)
+    are_paths = [isinstance(part, str | os.PathLike) for part in parts]
+    if not all(are_paths):
+        if any(are_paths):
+            raise ValueError("the parts of a recording must be all paths or all arrays")
+        arrays = [as_frames(part) for part in parts]
+        names = ["TYX" if len(array.shape) == 3 else "?" * len(array.shape) for array in arrays]
+        return layout.find_runs(list(map(ArrayStack, arrays, names)), axes)
+    files = list_parts(parts)
+    if len(files) > 1 and all(
+        BRUKER_NAME.fullmatch(file.stem.lower()) and file.suffix.lower() == ".tif" for file in files
+    ):
+        from chomp.io import bruker
+
+        return bruker.find_runs(files, axes, plane)
+    return layout.find_runs(layout.open_stacks(files, dataset), axes)
+
+
+def _labels(runs: Sequence[Run], what: str) -> list[Any]:
+    return sorted({getattr(run, what) for run in runs})
+
+
+def _choice(what: str, chosen: int | None, labels: list[Any], holder: object) -> Any:
+    count = len(labels)
+    if chosen is None and count > 1:
+        raise ValueError(
+            f"{holder} has {count} {what}s: choose one with `{what}`, from 0 to {count - 1}"
+        )
+    if chosen is not None and not 0 <= chosen < count:
+        raise ValueError(f"there is no {what} {chosen}: {holder} has {count}, counted from 0")
+    return labels[chosen or 0]
+
+
+def _check_alike(runs: Sequence[Run]) -> None:
+    for one, other in pairwise(runs):
         if one.field_shape != other.field_shape:
             raise ValueError(
                 f"the parts have different shapes: frames are {one.field_shape} in "
                 f"{one.stack.path}, but {other.field_shape} in {other.stack.path}"
             )
-    with Movie(chosen, exclude) as movie:
-        _check_one_field(movie, chosen)
-    return movie
-
-
-def list_parts(parts: PathLike | Iterable[PathLike]) -> list[Path]:
-    """Return the files of a recording in order.
-
-    A folder stands for the movie files in it. Its files are in natural order, ``2`` before
-    ``10``, and so are names that differ only in their numbers. Other names keep their order.
-    """
-    paths = [Path(part) for part in ([parts] if isinstance(parts, str | os.PathLike) else parts)]
-    if not paths:
-        raise ValueError("a recording needs at least one file")
-    if len({_pattern(path) for path in paths}) == 1:
-        paths.sort(key=_natural_key)
-    files = [file for path in paths for file in (_listing(path) if path.is_dir() else [path])]
-    seen: set[Path] = set()
-    for file in files:
-        if (real := file.resolve()) in seen:
-            raise ValueError(f"{file} is given twice")
-        seen.add(real)
-    return files
-
-
-def _pattern(path: Path) -> str:
-    return re.sub(r"\d+", "0", str(path).lower())
-
-
-def _natural_key(path: Path) -> list[str | int]:
-    pieces = re.split(r"(\d+)", str(path.with_suffix("") if path.is_file() else path).lower())
-    return [int(piece) if n % 2 else piece for n, piece in enumerate(pieces)]
-
-
-def _listing(folder: Path) -> list[Path]:
-    files = [f for f in folder.iterdir() if f.suffix.lower() in SUFFIXES and f.name[0] != "."]
-    kinds = sorted({file.suffix.lower().replace(".tiff", ".tif") for file in files})
-    if not kinds:
-        raise ValueError(f"{folder} holds no TIFF, HDF5, NWB or .npy files")
-    if len(kinds) > 1:
-        raise ValueError(f"{folder} holds {' and '.join(kinds)} files: name the ones to read")
-    return sorted(files, key=_natural_key)
-
-
-def _open_stacks(files: list[Path], dataset: str | None) -> list[Stack]:
-    stacks = []
-    covered: set[Path] = set()  # any file of a multi-file OME-TIFF brings the others with it
-    for file in files:
-        if not covered or file.resolve() not in covered:
-            stacks.append(open_stack(file, dataset=dataset, min_dims=3))
-            if len(stacks[-1].files) > 1:
-                covered.update(each.resolve() for each in stacks[-1].files)
-    return [s for s in stacks if len(s.files) > 1 or not covered or s.path.resolve() not in covered]
-
-
-def _files_of_channel(stacks: list[Stack], channel: int | None) -> tuple[list[Stack], int | None]:
-    """Where file names tell channels apart, keep the chosen channel's files."""
-    matches = [_CHANNEL_IN_NAME.search(stack.path.stem.lower()) for stack in stacks]
-    labels = [match[0] for match in matches if match]
-    names = sorted(set(labels))
-    if len(labels) < len(stacks) or len(names) < 2:
-        return stacks, channel
-    name = names[_choice("channel", channel, len(names), f"the set of files ({', '.join(names)})")]
-    return [stack for stack, label in zip(stacks, labels, strict=True) if label == name], None
-
-
-def _choose(
-    stacks: list[Stack], given_axes: str | None, channel: int | None, plane: int | None
-) -> Iterator[_Part]:
-    n_scanned, axes, last_form = 0, "", None
-    for stack in stacks:
-        if order := getattr(stack, "scan_order", None):
-            n_scanned = n_scanned if order.first_frame is None else order.first_frame
-            times = order.pages(
-                stack.shape[0],
-                _choice("channel", channel, order.n_channels, stack.path),
-                _choice("plane", plane, order.n_planes, stack.path),
-                n_scanned,
-            )
-            n_scanned += stack.shape[0] // order.n_channels
-            yield _Part(stack, "TYX", times, {})
-        else:
-            # A part that is like the one before it, but for its length, has the same axes.
-            form = stack.shape[1:], stack.axes[1:]
-            if form != last_form or axes[0] != "T":
-                axes, last_form = movie_axes(stack, given_axes), form
-            size = dict(zip(axes, stack.shape, strict=True))
-            chosen = {
-                "C": _choice("channel", channel, size.get("C", 1), stack.path),
-                "Z": _choice("plane", plane, size.get("Z", 1), stack.path),
-            }
-            yield _Part(stack, axes, range(size.get("T", 1)), chosen)
-
-
-def _choice(what: str, chosen: int | None, count: int, holder: object) -> int:
-    if chosen is None and count > 1:
-        raise ValueError(
-            f"{holder} has {count} {what}s: choose one with --{what}, from 0 to {count - 1}"
-        )
-    if chosen is not None and not 0 <= chosen < count:
-        raise ValueError(f"there is no {what} {chosen}: {holder} has {count}, counted from 0")
-    return chosen or 0
 
 
 def _excluded_frames(exclude: str | Iterable[int], n_frames: int) -> np.ndarray:
@@ -272,15 +208,15 @@ def _parse_frames(text: str) -> list[tuple[int, int]]:
     return spans
 
 
-def _check_one_field(movie: Movie, parts: list[_Part]) -> None:
+def _check_one_field(movie: Movie, runs: list[Run]) -> None:
     """Compare each stretch with the one before: a long file, or a series of short ones."""
     paths, starts, n_frames, last_series = [], [], 0, None
-    for part in parts:
-        series = part.stack.path.parent, _pattern(part.stack.path)
-        if series != last_series or len(part.times) >= fields.MIN_FRAMES:
-            paths.append(part.stack.path)
+    for run in runs:
+        series = run.stack.path.parent, name_pattern(run.stack.path)
+        if series != last_series or len(run.times) >= fields.MIN_FRAMES:
+            paths.append(run.stack.path)
             starts.append(n_frames)
-        n_frames, last_series = n_frames + len(part.times), series
+        n_frames, last_series = n_frames + len(run.times), series
     if len(paths) == 1:
         return
     spans = pairwise(np.searchsorted(movie.frame_numbers, [*starts, n_frames]))

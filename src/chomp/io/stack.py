@@ -2,9 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+
+from chomp.chunks import Frames, as_array
+
+if TYPE_CHECKING:
+    from chomp.io.scanimage import ScanOrder
 
 Index = tuple[slice, ...]
 
@@ -23,7 +30,20 @@ class Stack(ABC):
         and ``?`` elsewhere.
     dtype : numpy.dtype
         The type that reads return, in the machine's byte order.
+    time_axis : int
+        The axis along which it will be read piece by piece.
+    scan_order : ScanOrder or None
+        How ScanImage interleaved the pages, if it wrote them.
+    is_ome : bool
+        Whether OME metadata named the axes.
+    lost_metadata : str or None
+        The missing file that should have named them.
     """
+
+    time_axis = 0
+    scan_order: "ScanOrder | None" = None
+    is_ome = False
+    lost_metadata: str | None = None
 
     def __init__(self, path: Path, shape: tuple[int, ...], stored: np.dtype, axes: str) -> None:
         if stored.kind not in "biuf":
@@ -44,6 +64,43 @@ class Stack(ABC):
     def __getitem__(self, frames: slice) -> np.ndarray:
         rest = (slice(None),) * (len(self.shape) - 1)
         return self.read((frames, *rest)).astype(self.dtype, copy=False)
+
+
+class Run(NamedTuple):
+    """Frames of one channel and plane that follow each other in one stack."""
+
+    stack: Stack
+    axes: str
+    times: range
+    cuts: Mapping[str, int]  # the positions along the stack's axes C and Z
+    channel: Any = 0  # labels that sort into the order of the recording's channels and planes
+    plane: Any = 0
+    part: object = None  # the same for the runs that make up one part of the recording
+
+    @property
+    def field_shape(self) -> tuple[int, int]:
+        return self.stack.shape[self.axes.index("Y")], self.stack.shape[self.axes.index("X")]
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        """Return some of the frames, as ``(n_frames, n_rows, n_columns)``."""
+        times = self.times[start:stop]
+        cuts = {axis: slice(at, at + 1) for axis, at in self.cuts.items()}
+        cuts["T"] = slice(times.start, times.stop, times.step)
+        values = self.stack.read(tuple(cuts.get(axis, slice(None)) for axis in self.axes))
+        order = sorted(range(values.ndim), key=lambda n: "TYX".find(self.axes[n]))
+        return values.transpose(order).reshape(len(times), *self.field_shape)
+
+
+class ArrayStack(Stack):
+    """An array in memory, or any frames that can be sliced. ``path`` is where it came from."""
+
+    def __init__(self, values: Frames, axes: str, path: Path | None = None) -> None:
+        super().__init__(path or Path("the array"), values.shape, np.dtype(values.dtype), axes)
+        self._values = values
+        self.files = (path,) if path else ()
+
+    def read(self, index: Index) -> np.ndarray:
+        return as_array(self._values[index[0]])[:, *index[1:]]
 
 
 class RawStack(Stack):
@@ -101,6 +158,23 @@ def missing_frames(path: Path, claimed: int, held: int) -> ValueError:
         f"{path} is truncated or unfinished: its header claims {claimed} frames, "
         f"but it holds {held}"
     )
+
+
+def choose_dataset(
+    path: Path, shapes: Mapping[str, tuple[int, ...]], wanted: str | None, min_dims: int
+) -> str:
+    """Return the only name in ``shapes``, or the only one that has ``wanted`` as a part."""
+    listing = ", ".join(f"{name} {shape}" for name, shape in shapes.items()) or "none"
+    names = [name for name in shapes if not wanted or f"/{wanted.strip('/')}/" in f"/{name}/"]
+    if wanted and not names:
+        raise ValueError(f"{path} has no dataset {wanted!r}; it has: {listing}")
+    if not names:
+        raise ValueError(f"{path} has no dataset of numbers with {min_dims} or more axes")
+    if len(names) > 1:
+        raise ValueError(
+            f"the dataset is ambiguous: {path} has {listing}. Choose one with `dataset`"
+        )
+    return names[0]
 
 
 def open_npy(path: Path) -> Stack:

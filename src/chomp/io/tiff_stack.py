@@ -7,16 +7,20 @@ with zeros, so the file is checked here against what its headers claim.
 import json
 import logging
 import math
+import operator
+import re
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from html import unescape
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 import tifffile
 
-from chomp.io.scanimage import ScanOrder, scan_order
+from chomp.io.arrays import TIFF_SUFFIXES
+from chomp.io.scanimage import scan_order
 from chomp.io.stack import Index, RawStack, Stack, missing_frames, read_into
 
 # tifffile's I is a plain sequence of pages, and S the colours of a pixel.
@@ -39,16 +43,16 @@ class PagedStack(Stack):
         )
         if len(homes) > 1:
             self.files = tuple(map(Path, homes))
-        self._offsets = np.array([page.dataoffsets for page in pages], np.int64)
-        self._lengths = np.array([page.databytecounts for page in pages], np.int64)
+        self._headers = np.array([page.offset for page in pages], np.int64)
+        self._offsets = np.array([page.dataoffsets[0] for page in pages], np.int64)
+        ends = [max(map(operator.add, page.dataoffsets, page.databytecounts)) for page in pages]
         sizes = np.array([file.stat().st_size for file in self.files])
-        cut_short = (self._offsets + self._lengths).max(axis=1) > sizes[self._homes]
+        cut_short = ends > sizes[self._homes]
         if cut_short.any():
             page = cut_short.argmax()
             raise ValueError(
                 f"{self.files[self._homes[page]]} is truncated: it ends within page {page}"
             )
-        self.scan_order: ScanOrder | None = None
 
     def read(self, index: Index) -> np.ndarray:
         numbers = np.asarray(self._numbers[index[: self._n_outer]])
@@ -58,7 +62,7 @@ class PagedStack(Stack):
             places = np.flatnonzero(self._homes[pages] == home)
             targets = [values[place] for place in places]
             if self._is_raw:
-                read_into(self.files[home], self._offsets[pages[places], 0].tolist(), targets)
+                read_into(self.files[home], self._offsets[pages[places]].tolist(), targets)
             else:
                 self._decode(self.files[home], pages[places], targets)
         values = values.reshape(numbers.shape + self.shape[self._n_outer :])
@@ -66,18 +70,9 @@ class PagedStack(Stack):
 
     def _decode(self, path: Path, pages: np.ndarray, targets: list[np.ndarray]) -> None:
         with _parsing(path) as file:
-            first = file.pages.first
-            decode: Any = first.decode
             for page, target in zip(pages, targets, strict=True):
-                spans = zip(self._offsets[page].tolist(), self._lengths[page].tolist(), strict=True)
-                for number, (offset, length) in enumerate(spans):
-                    file.filehandle.seek(offset)
-                    packed = file.filehandle.read(length)
-                    tile, (colour, z, y, x, _), (depth, height, width, _) = decode(
-                        packed, number, jpegtables=first.jpegtables
-                    )
-                    place = target[colour, z : z + depth, y : y + height, x : x + width]
-                    place[:] = tile[: place.shape[0], : place.shape[1], : place.shape[2]]
+                file.filehandle.seek(self._headers[page])  # not through the whole chain of pages
+                target[:] = tifffile.TiffPage(file, index=0).asarray(squeeze=False, maxworkers=1)
 
 
 class _SignedStack(RawStack):
@@ -90,25 +85,65 @@ class _SignedStack(RawStack):
 def open_tiff(path: Path) -> Stack:
     """Open the images of a TIFF file as one array, with the axes that its metadata gives."""
     with _parsing(path) as file:
-        if not file.pages:
-            raise ValueError(f"{path} is truncated: it holds no image")
         order = scan_order(file)
         _check_header(path, file)
         _check_page_chain(path, file, may_point_at_end=order is not None)
+        if name := _metadata_file(file):
+            return _described_elsewhere(path, file, name)
         if order is not None or not (file.is_ome or file.is_imagej or _claimed_pages(file) > 1):
-            stack = _plain_pages(path, file)
+            stack = _plain_pages(path, file, as_series=order is not None)
             stack.scan_order = order
             return stack
         return _described_series(path, file)
 
 
+def open_pages(path: Path) -> Stack:
+    """Open the pages of a TIFF file as frames, whatever its metadata says."""
+    with _parsing(path) as file:
+        _check_page_chain(path, file, may_point_at_end=False)
+        return _plain_pages(path, file)
+
+
+def read_ome_xml(path: Path) -> str | None:
+    """Return a TIFF file's OME metadata, which may be kept in another file, if there is any."""
+    with _parsing(path) as file:
+        name = _metadata_file(file)
+        if name is None:
+            return file.ome_metadata
+    holder = path.with_name(name)
+    if not holder.is_file():
+        return None
+    if holder.suffix.lower() not in TIFF_SUFFIXES:
+        return holder.read_text(encoding="utf-8", errors="replace")
+    with _parsing(holder) as file:
+        return file.ome_metadata
+
+
+def _metadata_file(file: tifffile.TiffFile) -> str | None:
+    link = re.search(r'BinaryOnly [^>]*MetadataFile="([^"]+)"', file.ome_metadata or "")
+    return PureWindowsPath(unescape(link[1])).name if link else None
+
+
+def _described_elsewhere(path: Path, file: tifffile.TiffFile, name: str) -> Stack:
+    xml = read_ome_xml(path)
+    if xml and path.name in unescape(xml):
+        with _parsing(path, omexml=xml) as described:
+            if described.series[0].kind == "ome":
+                return _described_series(path, described)
+    stack = _plain_pages(path, file)
+    stack.lost_metadata = name
+    return stack
+
+
 @contextmanager
-def _parsing(path: Path) -> Iterator[tifffile.TiffFile]:
+def _parsing(path: Path, omexml: str | None = None) -> Iterator[tifffile.TiffFile]:
     logger = logging.getLogger("tifffile")
     was_disabled, logger.disabled = logger.disabled, True
     try:
         # tifffile's shortcut through old ScanImage files extrapolates pages it has not seen.
-        with tifffile.TiffFile(path, is_scanimage=False) as file:
+        with tifffile.TiffFile(path, is_scanimage=False, omexml=omexml) as file:
+            if not file.pages:
+                raise ValueError(f"{path} is truncated: it holds no image")
             yield file
     except (tifffile.TiffFileError, struct.error, RuntimeError, IndexError) as error:
         raise ValueError(f"{path} is truncated, damaged or not a TIFF file: {error}") from None
@@ -146,7 +181,7 @@ def _check_page_chain(path: Path, file: tifffile.TiffFile, *, may_point_at_end: 
         raise ValueError(f"{path} is truncated: its list of pages breaks off after {n_pages}")
 
 
-def _plain_pages(path: Path, file: tifffile.TiffFile) -> PagedStack:
+def _plain_pages(path: Path, file: tifffile.TiffFile, *, as_series: bool = False) -> PagedStack:
     first = file.pages.first
     file.pages.useframes = True  # parse little more than where each page's pixels are
     try:
@@ -155,7 +190,7 @@ def _plain_pages(path: Path, file: tifffile.TiffFile) -> PagedStack:
         raise ValueError(f"the pages of {path} differ in shape") from None
     if first.is_final and any(sum(page.databytecounts) != first.nbytes for page in pages[1:]):
         raise ValueError(f"the pages of {path} differ in shape or type")
-    if len(pages) == 1 and not first.is_scanimage:
+    if len(pages) == 1 and not as_series:
         return PagedStack(path, first.shape, _axes(first.axes), pages)
     return PagedStack(path, (len(pages), *first.shape), _axes("I" + first.axes), pages)
 
@@ -168,12 +203,15 @@ def _described_series(path: Path, file: tifffile.TiffFile) -> Stack:
     if file.is_ome and (n_missing := sum(each is None for each in series)):
         raise missing_frames(path, len(series), len(series) - n_missing)
     if series.is_multifile or series.dataoffset is None:
-        return PagedStack(path, shape, axes, list(series))
-    stored = series.dtype.newbyteorder(file.byteorder)
-    if stored.char == "H" and (file.imagej_metadata or {}).get("c0") == -32768:
+        stack: Stack = PagedStack(path, shape, axes, list(series))
+    elif series.dtype.char == "H" and (file.imagej_metadata or {}).get("c0") == -32768:
         signed = np.dtype(f"{file.byteorder}i2")
-        return _SignedStack(path, shape, signed, axes, offset=series.dataoffset)
-    return RawStack(path, shape, stored, axes, offset=series.dataoffset)
+        stack = _SignedStack(path, shape, signed, axes, offset=series.dataoffset)
+    else:
+        stored = series.dtype.newbyteorder(file.byteorder)
+        stack = RawStack(path, shape, stored, axes, offset=series.dataoffset)
+    stack.is_ome = file.is_ome
+    return stack
 
 
 def _appended_series(path: Path, file: tifffile.TiffFile) -> Stack:

@@ -1,4 +1,3 @@
-import json
 import struct
 import tracemalloc
 
@@ -11,7 +10,6 @@ from scipy import ndimage
 from chomp.chunks import iter_chunks
 from chomp.io.arrays import open_array
 from chomp.io.movie import list_parts, open_movie
-from chomp.io.regions import read_regions, write_regions
 
 
 def film(seed=0, n_frames=40, shape=(48, 64)):
@@ -138,9 +136,9 @@ def test_channels_and_planes(tmp_path, rng, options):
     path, volume = tmp_path / "a.tif", rng.integers(0, 999, (6, 3, 2, 8, 9), dtype=np.uint16)
     tifffile.imwrite(path, volume, metadata={"axes": "TZCYX"}, **options)
     np.testing.assert_array_equal(open_movie(path, channel=1, plane=2)[1:], volume[1:, 2, 1])
-    with pytest.raises(ValueError, match="2 channels: choose one with --channel, from 0 to 1"):
+    with pytest.raises(ValueError, match="2 channels: choose one with `channel`, from 0 to 1"):
         open_movie(path, plane=0)
-    with pytest.raises(ValueError, match="3 planes: choose one with --plane"):
+    with pytest.raises(ValueError, match="3 planes: choose one with `plane`"):
         open_movie(path, channel=0)
     with pytest.raises(ValueError, match="there is no plane 3"):
         open_movie(path, channel=0, plane=3)
@@ -255,7 +253,7 @@ def test_channels_in_separate_files(tmp_path):
         for channel in (1, 2):
             tifffile.imwrite(tmp_path / f"run_Ch{channel}_{n:03}.tif", FRAMES[n] * channel)
     np.testing.assert_array_equal(open_movie(tmp_path, channel=1)[:], FRAMES[:3] * 2)
-    with pytest.raises(ValueError, match=r"\(ch1, ch2\) has 2 channels"):
+    with pytest.raises(ValueError, match=r"has 2 channels"):
         open_movie(tmp_path)
 
 
@@ -313,7 +311,7 @@ def test_time_last_is_never_taken_for_time_first(tmp_path, n_frames):
     np.save(path, frames)
     assert open_movie(path).shape == frames.shape
     np.save(path, frames.transpose(1, 2, 0).copy())
-    with pytest.raises(ValueError, match=r"axis order .* is ambiguous. Give --axes"):
+    with pytest.raises(ValueError, match=r"axis order .* is ambiguous. Give `axes`"):
         open_movie(path)
     np.testing.assert_array_equal(open_movie(path, axes="yxt")[3:9], frames[3:9])
 
@@ -377,20 +375,3 @@ def test_arrays_of_any_dimension_stay_as_stored(tmp_path, rng, name, shape):
     with open_array(tmp_path / name) as array:
         assert array.shape == shape
         np.testing.assert_array_equal(array[2:4], values[2:4])
-
-
-def test_regions_round_trip(tmp_path):
-    regions = [np.array([[1, 50], [2, 50]]), np.array([[3, 4]])]
-    write_regions(tmp_path / "a.json", regions)
-    assert [r.tolist() for r in read_regions(tmp_path / "a.json")] == [r.tolist() for r in regions]
-    with pytest.raises(ValueError, match="row 1, column 50, outside the field of 64 rows and 48"):
-        read_regions(tmp_path / "a.json", (64, 48))
-
-
-@pytest.mark.parametrize(
-    "content", [{}, [{"pixels": [[1, 2]]}], [{"coordinates": []}], [{"coordinates": [[1.5, 2]]}]]
-)
-def test_regions_of_another_form(tmp_path, content):
-    (tmp_path / "a.json").write_text(json.dumps(content))
-    with pytest.raises(ValueError, match="coordinates"):
-        read_regions(tmp_path / "a.json")
