@@ -14,11 +14,12 @@ from chomp.imaging.motion import Registration
 from chomp.imaging.results import Cells
 from chomp.imaging.traces import Traces
 from chomp.io import cells_file
-from chomp.io.cells_file import CellsFile, write_cells
+from chomp.io.cells_file import CellsFile, start_cells_file
 from chomp.recording.exports import export
 from chomp.recording.page import contents
 from chomp.recording.page.render import write_page
-from chomp.recording.spikes import add_spikes
+from chomp.recording.settings import SpikeSettings
+from chomp.recording.stages.deconvolve_cells import deconvolve_cells
 
 FIELD, N_FRAMES, N_CELLS, RATE = (30, 70), 400, 20, 10.0
 GAP = slice(100, 150)
@@ -52,17 +53,14 @@ def make_results(folder, n_cells=N_CELLS):
         score_images=np.array([MEAN, MEAN**2]),
         basis=rng.normal(size=(2, 7, 7)),
     )
-    write_cells(
-        folder / "cells.h5",
-        cells,
-        Traces(100 + 100 * dff, 50 + dff, dff, RATE, 0.0),
-        correlations=np.full(len(dff), 0.5),
-        excluded=excluded,
-        name=NAME,
-        files=[folder / "é.tif"],
-        settings={"threshold": 1.0},
-    )
-    add_spikes(folder / "cells.h5", confidence=0.9, decay_time_s=None)
+    path = folder / "cells.h5"
+    with start_cells_file(path, name=NAME, files=[folder / "é.tif"], planes=[None]) as results:
+        results.add_settings(threshold=1.0)
+        results.add_frames(excluded, [0])
+        results.add_motion(cells.motion.with_gaps(excluded))
+        results.add_cells(cells)
+        results.add_traces(Traces(100 + 100 * dff, 50 + dff, dff, RATE, 0.0))
+    deconvolve_cells(SpikeSettings(), path, path)
     return folder / "cells.h5"
 
 
@@ -99,7 +97,7 @@ def unpacked(text, dtype="<f4"):
 def test_the_file_gives_back_the_cells(results):
     np.testing.assert_array_equal(results.cells.masks.toarray().reshape(MASKS.shape), MASKS)
     assert (results.name, results.files[0][-5:]) == (NAME, "é.tif")
-    assert results.settings == {"threshold": 1.0, "confidence": 0.9, "decay_time_s": None}
+    assert results.settings == {"threshold": 1.0, **SpikeSettings().model_dump()}
     assert set(results.fits["status"]) == {"ok"}
 
 
@@ -114,7 +112,7 @@ def test_time_is_the_recordings_own(folder, results):
 
 def test_other_and_newer_files_are_refused(folder, tmp_path):
     path = shutil.copy(folder / "cells.h5", tmp_path)
-    for key, value, message in [("format_version", 2, "version 2"), ("format", "x", "not written")]:
+    for key, value, message in [("format_version", 3, "version 3"), ("format", "x", "not written")]:
         with h5py.File(path, "r+") as file:
             file.attrs[key] = value
         with pytest.raises(ValueError, match=message):

@@ -94,7 +94,7 @@ def test_a_label_image_is_read_in_the_order_of_its_labels(tmp_path, name):
     np.save(tmp_path / "a.npy", LABELS)
     rois = read_rois(tmp_path / name, FIELD)
     assert [roi.name for roi in rois] == ["2", "7", "300"]
-    assert pixels_of(rois) == [np.argwhere(LABELS == n).tolist() for n in (2, 7, 300)]
+    assert pixels_of(rois) == [np.argwhere(n == LABELS).tolist() for n in (2, 7, 300)]
 
 
 def test_each_piece_of_a_black_and_white_mask_is_a_cell(tmp_path):

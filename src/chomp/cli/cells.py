@@ -1,143 +1,186 @@
-"""``chomp cells``: from a movie to cells, traces and spikes."""
+"""``chomp cells``: from a movie to cells, traces and spikes. ``chomp refresh``: after curation."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from chomp.cli.common import FrameRate, OutFolder, Overwrite, console, reporting_errors, stage
+from chomp.cli.common import (
+    FrameRate,
+    OutFolder,
+    Overwrite,
+    console,
+    error_console,
+    naming_options,
+    reporting_errors,
+    stage,
+)
+from chomp.results import counted
 
 if TYPE_CHECKING:
-    from chomp.io.movie import Movie
+    from chomp.recording.recording import Recording
 
 _LISTED_FILES = 8
+_TITLE_WIDTH = 18  # of the longest stage's, so that the bars line up
+_ROIS_HELP = (
+    "Your own outlines: RoiSet.zip, a label image, regions.json, the file that the page saves, "
+    "or an earlier cells.h5."
+)
 
 
-def _reading(text: str, **options: Any) -> Any:
-    return typer.Option(help=text, rich_help_panel="Reading", **options)
-
-
-def _method(text: str, *names: str, **options: Any) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel="Method", **options)
+def _option(panel: str, text: str, *names: str, **options: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=panel, **options)
 
 
 def cells(
     parts: Annotated[
         list[Path],
         typer.Argument(
-            metavar="PART...",
-            help="Consecutive parts of one recording: TIFF, HDF5, NWB or .npy files, or a folder.",
+            metavar="PART...", help="Consecutive parts of one recording: movie files or folders."
         ),
     ],
     frame_rate: FrameRate,
-    diameter: Annotated[float, typer.Option(help="A typical cell's width, in pixels.")],
     out: OutFolder,
+    diameter: Annotated[
+        str | None,
+        typer.Option(
+            help="A typical cell's width in pixels, or its height and width, such as 8,16.",
+            show_default="estimated",
+        ),
+    ] = None,
     overwrite: Overwrite = False,
     nwb: Annotated[bool, typer.Option("--nwb", help="Also write cells.nwb.")] = False,
-    channel: Annotated[int | None, _reading("The channel, counted from 0.")] = None,
-    plane: Annotated[int | None, _reading("The plane, counted from 0.")] = None,
-    exclude: Annotated[str, _reading("Frames to leave out, from 0, such as 0-9,250.")] = "",
-    dataset: Annotated[str | None, _reading("The HDF5 dataset or NWB series.")] = None,
-    axes: Annotated[str | None, _reading("The stored axes, such as YXT or TCYX.")] = None,
-    correct_motion: Annotated[bool, _method("Correct rigid motion.")] = True,
-    max_shift: Annotated[
-        float | None, _method("The largest shift, in pixels.", show_default="a tenth of the field")
+    nwb_metadata: Annotated[
+        Path | None, typer.Option(help="A YAML file about the session and subject; implies --nwb.")
     ] = None,
-    threshold: Annotated[float, _method("The evidence a cell needs; lower finds more.")] = 1.0,
+    channel: Annotated[int | None, _option("Reading", "The cells' channel, from 0.")] = None,
+    plane: Annotated[
+        int | None, _option("Reading", "One plane, from 0.", show_default="all")
+    ] = None,
+    trials: Annotated[
+        bool, _option("Reading", "Each part is a trial, with a break after it.", "--trials")
+    ] = False,
+    exclude: Annotated[str, _option("Reading", "Frames to leave out, such as 0-9,250.")] = "",
+    dataset: Annotated[str | None, _option("Reading", "The HDF5 dataset or NWB series.")] = None,
+    axes: Annotated[str | None, _option("Reading", "The stored axes, such as TCYX.")] = None,
+    correct_motion: Annotated[bool, _option("Motion", "Correct motion.")] = True,
+    nonrigid: Annotated[bool, _option("Motion", "Correct non-rigid motion, if any.")] = True,
+    max_shift: Annotated[
+        float | None,
+        _option("Motion", "The largest shift, in pixels.", show_default="a tenth of the field"),
+    ] = None,
+    align_channel: Annotated[
+        int | None, _option("Motion", "The channel to align on.", show_default="--channel")
+    ] = None,
+    drop_outlying: Annotated[
+        bool, _option("Motion", "Leave out flooded, saturated and dark frames.")
+    ] = True,
+    rois: Annotated[Path | None, _option("Cells", _ROIS_HELP)] = None,
+    threshold: Annotated[
+        float, _option("Cells", "The evidence a cell needs; lower finds more.")
+    ] = 1.0,
     basis: Annotated[
-        Path | None, _method("Search for these shapes: a .npy file or an earlier cells.h5.")
+        Path | None, _option("Cells", "Search for these shapes: a .npy or an earlier cells.h5.")
     ] = None,
     examples: Annotated[
-        Path | None, _method("Learn the shapes from these cells, in Neurofinder's JSON form.")
+        Path | None, _option("Cells", "Learn the shapes from these cells, as in regions.json.")
     ] = None,
-    confidence: Annotated[float, _method("The coverage of the bounds.")] = 0.9,
+    dark_level: Annotated[
+        float | None,
+        _option("Traces", "What a pixel reads with no light.", show_default="estimated"),
+    ] = None,
+    confidence: Annotated[float, _option("Traces", "The coverage of the bounds.")] = 0.9,
     decay_time_s: Annotated[
         float | None,
-        _method(
-            "The indicator's decay time, in seconds.", "--decay-time", show_default="estimated"
-        ),
+        _option("Traces", "The decay time, in seconds.", "--decay-time", show_default="estimated"),
     ] = None,
 ) -> None:
     """Find the cells in a calcium movie, with their traces and spikes."""
-    from chomp.imaging.cells import check_settings, find_cells
-    from chomp.imaging.extraction import extract_traces
-    from chomp.io.atomic import output_folder
-    from chomp.io.cells_file import CELLS_FILE, CellsFile, write_cells
-    from chomp.io.movie import open_movie
-    from chomp.io.nwb import require_pynwb
-    from chomp.recording import exports
-    from chomp.recording.detection import find_motion, read_shapes
-    from chomp.recording.spikes import add_spikes, check_spike_settings
+    settings = dict(locals())  # the other options are the settings, by name
+    del settings["parts"], settings["out"], settings["overwrite"]
+    with reporting_errors():
+        _run(parts, settings | {"diameter": _sizes(diameter)}, out, overwrite=overwrite)
 
-    reading: dict[str, Any] = {"dataset": dataset, "axes": axes, "channel": channel, "plane": plane}
-    reading["exclude"] = exclude
-    method: dict[str, Any] = {
-        "correct_motion": correct_motion,
-        "max_shift": max_shift,
-        "threshold": threshold,
-    }
-    method |= {"basis": basis, "examples": examples}
-    with reporting_errors(), open_movie(parts, **reading) as movie:
-        _describe(movie, frame_rate)
-        check_settings(movie.shape, frame_rate=frame_rate, diameter=diameter)
-        shapes = read_shapes(movie.shape[1:], basis=basis, examples=examples)
-        check_spike_settings(movie.shape[0], confidence=confidence, decay_time_s=decay_time_s)
-        if nwb:
-            require_pynwb()
-        exports.check_replaceable(out)
 
-        inputs = [*movie.files, *filter(None, [examples])]
-        with output_folder(out, writer="cells", overwrite=overwrite, inputs=inputs) as folder:
-            with stage("Correcting motion"):
-                motion = find_motion(movie, correct_motion=correct_motion, max_shift=max_shift)
-            if correct_motion and not motion.shifts.any():
-                console.print("No frame was moved: most are too dim to match with a reference.")
-            with stage("Finding cells    "):
-                found = find_cells(
-                    movie,
-                    frame_rate=frame_rate,
-                    diameter=diameter,
-                    shifts=motion.shifts,
-                    threshold=threshold,
-                    **shapes,
-                )
-            with stage("Extracting traces"):
-                write_cells(
-                    folder / CELLS_FILE,
-                    found,
-                    extract_traces(movie, found),
-                    correlations=motion.correlations,
-                    excluded=movie.excluded,
-                    name=(parts[0] if parts[0].is_dir() else movie.files[0]).absolute().name,
-                    files=movie.files,
-                    settings=reading | method,
-                )
-            with stage("Deconvolving     "):
-                add_spikes(folder / CELLS_FILE, confidence=confidence, decay_time_s=decay_time_s)
-            with stage("Writing results  "):
-                exports.export(folder, nwb=nwb)
-        stale = out / exports.NWB_FILE  # from an earlier run, it would not match the rest
-        if not nwb and stale.exists() and not any(map(stale.samefile, inputs)):
-            stale.unlink()
+def refresh(
+    folder: Annotated[Path, typer.Argument(help="The results of an earlier chomp cells.")],
+    rois: Annotated[Path, typer.Option(help=_ROIS_HELP)],
+) -> None:
+    """Write a recording's results again for other outlines, with the same motion and settings."""
+    from chomp.io.cells_file import CELLS_FILE, CellsFile
 
-    with CellsFile(out / CELLS_FILE) as results:
-        n_active, n_events = found.active.sum(), results.n_events.sum()
-        console.print(
-            f"Found {results.n_cells:,} cells ({n_active:,} active, "
-            f"{results.n_cells - n_active:,} silent) and {n_events:,} events."
+    with reporting_errors():
+        with CellsFile(folder / CELLS_FILE) as results:
+            parts, name, settings = results.parts, results.name, results.settings
+            frame_rate = results.planes[0].cells.frame_rate
+        if not parts:
+            raise ValueError(f"the movie behind {folder} was not in a file, so it cannot be read")
+        settings |= {"frame_rate": frame_rate, "rois": rois}
+        _run([Path(part) for part in parts], settings, folder, overwrite=True, name=name)
+
+
+def _sizes(text: str | None) -> float | tuple[float, ...] | None:
+    if text is None:
+        return None
+    try:
+        sizes = tuple(map(float, text.replace("x", ",").split(",")))
+    except ValueError:
+        sizes = ()
+    if len(sizes) not in (1, 2):
+        raise ValueError(f"`diameter` must be a number, or two such as 8,16, not {text!r}")
+    return sizes if len(sizes) == 2 else sizes[0]
+
+
+def _run(
+    parts: list[Path], given: dict[str, Any], out: Path, *, overwrite: bool, name: str | None = None
+) -> None:
+    from chomp.recording.analyse_movie import check, write_results
+    from chomp.recording.recording import Recording
+    from chomp.recording.settings import RecordingSettings
+
+    settings = RecordingSettings.checked(**given)
+    with Recording(parts, settings, name) as recording:
+        _describe(recording, settings.frame_rate)
+        check(recording, settings)
+        write_results(
+            recording,
+            settings,
+            out,
+            overwrite=overwrite,
+            announce=lambda title: stage(title.ljust(_TITLE_WIDTH)),
+            report=console.print,
         )
-    console.print(f"Open {out / exports.PAGE} to see them.")
+    _summarise(out)
 
 
-def _describe(movie: "Movie", frame_rate: float) -> None:
-    names = [str(file) for file in movie.files]
-    console.print(f"Reading {len(names):,} file{'s' * (len(names) > 1)}:")
+def _describe(recording: "Recording", frame_rate: float) -> None:
+    names = [str(file) for file in recording.files]
+    console.print(f"Reading {counted(len(names), 'file')}:")
     if len(names) > _LISTED_FILES:
         names[_LISTED_FILES - 3 : -2] = ["..."]
     console.print("\n".join(f"  {name}" for name in names))
+    movie, n_planes = recording.movie(recording.planes[0]), len(recording.planes)
     n_frames, n_rows, n_columns = movie.shape
     n_excluded = movie.excluded.sum()
     console.print(
-        f"{n_frames} frames of {n_rows} x {n_columns} pixels (rows x columns), {movie.dtype}, "
+        f"{n_planes} planes, each "
+        * (n_planes > 1)
+        + f"{n_frames} frames of {n_rows} x {n_columns} pixels (rows x columns), {movie.dtype}, "
         f"at {frame_rate:g} Hz" + (f"; {n_excluded} more are excluded" if n_excluded else "")
     )
+
+
+def _summarise(out: Path) -> None:
+    from chomp.io.cells_file import CELLS_FILE, CellsFile
+    from chomp.recording.exports import PAGE
+
+    with CellsFile(out / CELLS_FILE) as results:
+        for message in results.warnings:
+            error_console.print(f"warning: {naming_options(message)}")
+        n_active = sum(plane.cells.active.sum() for plane in results.planes)
+        n_events = sum(plane.n_events.sum() for plane in results.planes)
+        console.print(
+            f"Found {counted(results.n_cells, 'cell')} ({n_active:,} active, "
+            f"{results.n_cells - n_active:,} silent) and {counted(n_events, 'event')}."
+        )
+    console.print(f"Open {out / PAGE} to see them.")

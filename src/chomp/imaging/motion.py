@@ -94,6 +94,33 @@ class Registration(Result):
         )
 
 
+@dataclass(frozen=True)
+class AlignmentQuality:
+    """What lets a user judge the correction. Frames are numbered as in the recording.
+
+    Attributes
+    ----------
+    frames : (n_checks,)
+        Where each of some short runs of frames begins.
+    motion_before, motion_after : (n_checks,)
+        The motion in each run before and after correction, as a root mean square in pixels.
+    clip_frames : (n_pictures,)
+        The first frame of each picture of the clip.
+    clip_before, clip_after : (n_pictures, n_rows, n_columns)
+        A stretch that moves much, in blocks of pixels if the field is large. Each picture is
+        the mean of a few frames if they are dim.
+    warnings : tuple of str
+    """
+
+    frames: np.ndarray
+    motion_before: np.ndarray
+    motion_after: np.ndarray
+    clip_frames: np.ndarray
+    clip_before: np.ndarray
+    clip_after: np.ndarray
+    warnings: tuple[str, ...] = ()
+
+
 def with_gaps(values: np.ndarray, excluded: np.ndarray) -> np.ndarray:
     """Put values back on the recording's own frames, with NaN or False at those excluded."""
     if not excluded.any():

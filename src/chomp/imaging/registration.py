@@ -8,6 +8,7 @@ from scipy import fft, ndimage
 
 from chomp.chunks import Frames, as_frames
 from chomp.imaging.alignment import align, mean_of
+from chomp.imaging.flaws import block_brightness, find_flaws
 from chomp.imaging.frames import MendedMovie, one_blas_thread, sample_spans, shrink
 from chomp.imaging.motion import Registration
 
@@ -18,7 +19,13 @@ _MIN_PEAK = 5.0  # in standard deviations of the match to noise
 
 
 @one_blas_thread()
-def register(movie: Frames, *, max_shift: float | None = None) -> Registration:
+def register(
+    movie: Frames,
+    *,
+    max_shift: float | None = None,
+    nonrigid: bool = True,
+    drop_outlying: bool = True,
+) -> Registration:
     """Estimate each frame's rigid shift, to a fraction of a pixel.
 
     Frames are matched with a reference built from a sample of them. One that is too dim to
@@ -52,7 +59,20 @@ def register(movie: Frames, *, max_shift: float | None = None) -> Registration:
     matcher = _Matcher.of(_reference(sample, reach), _noise_std(sample), reach)
     batches = mended.map(lambda _, frames: matcher.match(shrink(frames, factor)))
     shifts, peaks, correlations = (np.concatenate(part) for part in zip(*batches, strict=True))
-    return replace(Registration.rigid(factor * _trusted(shifts, peaks)), correlations=correlations)
+    motion = replace(
+        Registration.rigid(factor * _trusted(shifts, peaks)), correlations=correlations
+    )
+    return with_flaws(mended.movie, motion, drop_outlying=drop_outlying)
+
+
+def with_flaws(
+    movie: Frames, motion: Registration | None, *, drop_outlying: bool = True
+) -> Registration:
+    """Give a known motion, or none, this movie's outlying frames and steps in gain."""
+    motion = motion or Registration.rigid(np.zeros((movie.shape[0], 2)))
+    batches = MendedMovie.of(movie).map(lambda _, frames: block_brightness(np.nan_to_num(frames)))
+    outlying, gain_steps = find_flaws(np.concatenate(list(batches)), np.zeros(movie.shape[0], bool))
+    return replace(motion, outlying=outlying & drop_outlying, gain_steps=gain_steps)
 
 
 def motion_of(

@@ -1,14 +1,14 @@
 """The step that deconvolves the cells' traces."""
 
-import shutil
-
 from chomp.io.cells_file import CELLS_FILE
-from chomp.recording.spikes import add_spikes
+from chomp.recording.settings import SpikeSettings
+from chomp.recording.stages.deconvolve_cells import deconvolve_cells
 from chomp.studies.trial import Record, Trial
 
 
 def run(trial: Trial) -> Record:
     """Add the spikes to a copy of the traces, which other settings may share."""
-    shutil.copytree(trial.input_folders["traces"], trial.folder)
-    add_spikes(trial.folder / CELLS_FILE, **trial.settings)
+    trial.folder.mkdir()
+    previous = trial.input_folders["traces"] / CELLS_FILE
+    deconvolve_cells(SpikeSettings(**trial.settings), previous, trial.folder / CELLS_FILE)
     return {}
