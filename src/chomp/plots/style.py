@@ -61,6 +61,19 @@ def styled(width_mm: float = PAGE_WIDTH_MM, mplstyle: str | None = None) -> Iter
         yield
 
 
+@contextmanager
+def scaled(factor: float) -> Iterator[None]:
+    """Scale the style's text, lines and gaps, to draw a figure smaller than it was designed."""
+    settings = matplotlib.rcParams
+    lengths: dict[Any, Any] = {
+        key: factor * settings[key]
+        for key in settings
+        if key.endswith(("size", "pad", "width")) and isinstance(settings[key], float)
+    }
+    with matplotlib.rc_context(lengths):
+        yield
+
+
 class StyledFigure(Figure):
     """A figure that keeps the style in which it was made, wherever it is saved or shown."""
 

@@ -45,7 +45,7 @@ _SETTINGS = {
     "n_states": "States",
     "n_traces": "Traces",
     "noise_correlation_length": "Noise correlation length (pixels)",
-    "noise_std": "Noise s.d.",
+    "noise_std": "Noise level (s.d.)",
     "patch_shape": "Patch (pixels)",
     "photons": "Photons per pixel and frame",
     "frame_rate": "Frame rate (Hz)",

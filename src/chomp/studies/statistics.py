@@ -114,7 +114,6 @@ def _whole_conditions(path: Path, design: Design) -> Iterator[pd.DataFrame]:
         "dtype": dict.fromkeys(text, str),
         "keep_default_na": False,
         "na_values": {metric: [""] for metric in design.metrics},
-        "float_precision": "round_trip",
     }
     held: list[pd.DataFrame] = []
     with pd.read_csv(path, chunksize=_ROWS_AT_ONCE, **options) as blocks:

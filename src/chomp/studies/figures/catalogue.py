@@ -10,7 +10,8 @@ class PaperFigure:
     """A figure that needs no declaration but its name.
 
     ``draw`` is the import path of a function from a sweep's results and its ``Looks`` to a
-    figure, or to a figure and its tables by name. ``tables`` names those that are not its own.
+    ``Drawn``, whose further ``tables`` are named here. In a figure narrower than
+    ``least_width_em`` times the font's size, the text and lines are scaled down.
     """
 
     task: str
@@ -18,6 +19,7 @@ class PaperFigure:
     draw: str
     caption: str
     tables: tuple[str, ...] = ()
+    least_width_em: float = 64
 
 
 _FIGURE4_TABLES = ("recall_grid", "aurc_quantiles", "aurc_gains", "same_fields")
