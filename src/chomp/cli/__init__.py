@@ -2,7 +2,7 @@
 
 import typer
 
-from chomp.cli.cells import cells
+from chomp.cli.cells import cells, refresh
 from chomp.cli.deconvolve import deconvolve
 from chomp.cli.localise import localise
 from chomp.cli.run import run
@@ -24,3 +24,4 @@ app.command(context_settings={"ignore_unknown_options": True})(run)
 app.command()(localise)
 app.command()(deconvolve)
 app.command()(cells)
+app.command()(refresh)
