@@ -19,7 +19,7 @@ _MOST_WRITTEN_CELLS = 400
 _MOST_VECTOR_CELLS = 2500  # beyond this a panel's cells are stored as an image
 _ROTATED_LABEL_EM = 14
 _TALLEST_PANEL_EM = {"numbers": 30, "names": 90}
-_NUMBERS = re.compile(r"[-−+\d.e, ]*")
+_NUMBERS = re.compile(r"[-−+\d.e]*")
 
 
 def draw_heatmaps(chart: Chart) -> Figure:
@@ -54,6 +54,10 @@ def draw_heatmaps(chart: Chart) -> Figure:
         axes, is_bottom = panel.axes, panel.is_bottom or grid.is_by_metric
         level_ticks(axes.xaxis, upright if is_rotated else x_labels, is_rotated=is_rotated)
         level_ticks(axes.yaxis, y_labels)
+        axes.vlines(_breaks(x_labels), -0.5, len(y_labels) - 0.5, "white", lw=1)
+        axes.hlines(_breaks(chart.levels("y")), -0.5, len(x_labels) - 0.5, "white", lw=1)
+        ends = (-0.5, len(y_labels) - 0.5)  # numbers rise upwards, and names read downwards
+        axes.set(xlim=(-0.5, len(x_labels) - 0.5), ylim=ends[:: 1 if _are_numbers(y_labels) else -1])
         axes.tick_params(length=2, labelleft=panel.is_left, labelbottom=is_bottom)
         axes.set_xlabel(chart.titles.get("x", "") if is_bottom else "")
         axes.set_ylabel(chart.titles.get("y", "") if panel.is_left else "")
@@ -65,6 +69,12 @@ def draw_heatmaps(chart: Chart) -> Figure:
 
 def _are_numbers(labels: Sequence[str]) -> bool:
     return all(_NUMBERS.fullmatch(label) for label in labels)
+
+
+def _breaks(labels: Sequence[str]) -> np.ndarray:
+    """Return where the outer of nested settings changes, as in ``10, 0.5`` and ``20, 0.1``."""
+    outer = np.array([label.rpartition(", ")[0] for label in labels])
+    return np.flatnonzero(outer[1:] != outer[:-1]) + 0.5
 
 
 def _widest(labels: Sequence[str], typeface: FontProperties) -> float:

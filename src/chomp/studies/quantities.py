@@ -81,7 +81,8 @@ def as_text(value: object, digits: int = 10) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
-        return f"{value:.0f}" if value.is_integer() and abs(value) < 1e9 else f"{value:.{digits}g}"
+        n_whole_digits = len(f"{abs(value):.0f}") if abs(value) < 1e9 else 0
+        return f"{value:.{max(digits, n_whole_digits)}g}"
     if isinstance(value, list | tuple):
         is_shape = all(isinstance(item, int) for item in value)
         return ("x" if is_shape else " ").join(as_text(item, digits) for item in value)

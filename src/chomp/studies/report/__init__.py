@@ -1,0 +1,1 @@
+"""One offline web page of a study: its figures, tables, settings and failures."""
