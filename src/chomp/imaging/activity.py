@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from chomp.compiled import map_threads
 from chomp.imaging import shapes
-from chomp.imaging.footprints import Footprint, as_matrix, distances, window_at
+from chomp.imaging.footprints import Footprint, distances, window_at
 from chomp.imaging.frames import shrink
 from chomp.imaging.residual import Residual, Source
 from chomp.localisation.patches import PatchOperator
@@ -85,24 +85,12 @@ class ActivitySearch:
             self._settle(0)
         self.sources = [source for source in self.sources if not self._was_echo(source)]
 
-    def mean_activity(self) -> np.ndarray:
-        """Return the light that the sources' activity adds to the mean image."""
-        above_rest = np.array([-np.percentile(source.trace, 20) for source in self.sources])
-        footprints = as_matrix([source.footprint for source in self.sources], self._tried.shape)
-        return (above_rest @ footprints).reshape(self._tried.shape)
-
-    def evidence_at(self, footprint: Footprint) -> float:
-        """Score the activity under a footprint, with that of any source at its centre."""
-        own = np.hypot(*(self._centres() - footprint.centre).T) < self._residual.diameter / 4
-        strengths = [self.sources[index].evidence for index in np.flatnonzero(own)]
-        return max([self._evidence_left(footprint), *strengths])
-
     def _was_echo(self, source: Source) -> bool:
         """Tell whether a source vanished with a bright one, which the background's fit spread."""
         guess = self._guess(source.footprint.centre, source.footprint.window)
         return self._evidence_left(guess, source) < _MIN_EVIDENCE_LEFT
 
-    def _evidence_left(self, footprint: Footprint, own: Source | None = None) -> float:
+    def _evidence_left(self, footprint: Footprint, own: Source) -> float:
         trace = self._residual.read_standardised(footprint, own) / self._quiet_std
         excess = np.maximum([0, np.mean(trace**2) - 1, np.mean(trace**3)], 0)
         return float(np.sqrt(self._weights @ excess**2))

@@ -1,169 +1,87 @@
-"""Find the cells that show in the mean image, by pursuit of the first cumulant."""
+"""Find the cell bodies that show in a single image, such as a movie's mean."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 
-from chomp.imaging import shapes
-from chomp.localisation.patches import PatchOperator
-from chomp.localisation.pursuit.cumulants import cumulants
-from chomp.localisation.pursuit.greedy import Pursuit
+from chomp.imaging import network, tuning
 
-_MIN_SHARE = 0.4  # of a patch's variance that a bright cell explains
-_TEXTURE_MARGIN = 6.0
-_MISFIT = 0.15  # of the variance of the cells that were taken out, which may be left
-_DARK_SHARE = 0.85  # of the strongest picks, in an image that has nuclei
-_FALSE_ALARM_RATE = 0.003
-_SIZES = (0.8, 1, 1.25)  # the diameter that was given may be off
-_LEARNING_ROUNDS = 2
-_HIGH_PASS, _CONTRAST_WIDTH, _RING_RADIUS = 0.2, 0.35, 0.43  # in diameters
-_CONTRAST_FLOOR = 0.3  # of the median energy
+_FLAT = 0.05  # a line at the edge is blank if it is this much smoother than the typical line
+_LEAST_PROBABILITY = 0.02
+_MOST_PROBABILITY = 1 - 1e-6
 
 
 @dataclass(frozen=True)
 class Picks:
-    """Centres best first, their evidence as a multiple of the least, and its image."""
+    """The places that may be cells, best first, in the pixels of the image.
+
+    Attributes
+    ----------
+    centres, sizes : (n, 2)
+        Each one's row and column, and its height and width.
+    probabilities : (n,)
+    image : (n_rows, n_columns)
+        The probability that a cell is centred near each pixel.
+    """
 
     centres: np.ndarray
-    evidence: np.ndarray
+    sizes: np.ndarray
+    probabilities: np.ndarray
     image: np.ndarray
 
-
-def find_bright(
-    image: np.ndarray,
-    known: np.ndarray,
-    live: np.ndarray,
-    basis: np.ndarray,
-    diameter: float,
-    threshold: float,
-) -> Picks:
-    """Find rings and discs that stand clear of the texture, once ``known`` light is taken out.
-
-    A place scores the share of its patch's variance that the basis explains. A floor under
-    the variance, set by the quietest places, keeps noise and texture from scoring.
-    """
-    inside = np.abs(basis).sum(axis=0) > 0
-    atoms = shapes.independent(basis - inside * basis[:, inside].mean(axis=1)[:, None, None])
-    rest = image - known
-    detail = rest - ndimage.gaussian_filter(rest, diameter, mode="nearest")
-
-    def variance(values: np.ndarray) -> np.ndarray:
-        sums = ndimage.correlate(values, inside, mode="constant")
-        return ndimage.correlate(values**2, inside, mode="constant") - sums**2 / inside.sum()
-
-    energy = variance(detail.astype(float))
-    texture = _local_floor(energy, live, diameter)
-    total = energy + _TEXTURE_MARGIN * texture + _MISFIT * variance(known.astype(float))
-    statistics, operator = _project(detail, atoms)
-    weights = (live.ravel() & (statistics[0] > 0)) / np.where(total > 0, total, np.inf).ravel()
-    return _pursue(Pursuit(statistics, operator, 1), weights, threshold * _MIN_SHARE, image.shape)
-
-
-def _local_floor(energy: np.ndarray, live: np.ndarray, diameter: float) -> np.ndarray:
-    """Return a low percentile of the energy within several cells of each pixel."""
-    step = max(1, round(diameter / 2))
-    coarse = np.where(live, energy, energy.max())[step // 2 :: step, step // 2 :: step]
-    low = ndimage.gaussian_filter(ndimage.percentile_filter(coarse, 15, 15, mode="mirror"), 2)
-    return ndimage.zoom(low, np.divide(energy.shape, low.shape), order=1, mode="nearest")
-
-
-def find_nuclei(
-    image: np.ndarray,
-    known: np.ndarray,
-    live: np.ndarray,
-    diameter: float,
-    threshold: float,
-    examples: np.ndarray | None,
-) -> Picks:
-    """Find dark nuclei in faint rings, which is all that many resting cells show.
-
-    Any texture has such places, but it has as many of the opposite sign: bright spots in dark
-    rings. None is returned unless the dark ones clearly lead, and the list ends where a third
-    of the picks are bright.
-    """
-    contrast = _contrast(image, known, live, diameter)
-    trials = [_both_signs(contrast, _nucleus(diameter * size)) for size in _SIZES]
-    picks, is_dark = max(trials, key=lambda trial: _log_odds(trial[1]).max(initial=0))
-    odds = _log_odds(is_dark)
-    if odds.max(initial=0) < -np.log(_FALSE_ALARM_RATE):
-        return Picks(picks.centres[:0], picks.evidence[:0], np.zeros(image.shape))
-    last = odds.argmax()
-    for _ in range(_LEARNING_ROUNDS):
-        centres = picks.centres[: last + 1][is_dark[: last + 1]] if examples is None else examples
-        template = shapes.symmetrise(shapes.cut_patches(contrast, centres, diameter).mean(axis=0))
-        picks, is_dark = _both_signs(contrast, template * (shapes.radii(diameter) <= shapes.REACH))
-        last = np.cumsum(np.where(is_dark, 1, -2)).argmax()
-    least = picks.evidence[last] * np.sqrt(threshold)
-    kept = is_dark & (picks.evidence >= least)
-    return Picks(picks.centres[kept], picks.evidence[kept] / least, picks.image / least)
-
-
-def _log_odds(is_dark: np.ndarray) -> np.ndarray:
-    """Weigh nuclei against a mere texture, after each pick.
-
-    In a texture each sign is a coin toss, so Ville's inequality bounds the largest of these.
-    """
-    return np.cumsum(np.log(2 * np.where(is_dark, _DARK_SHARE, 1 - _DARK_SHARE)))
-
-
-def _contrast(
-    image: np.ndarray, known: np.ndarray, live: np.ndarray, diameter: float
-) -> np.ndarray:
-    """Return the fine detail that ``known`` leaves, as strong in dim places as in bright ones."""
-    tiny, width = np.finfo(np.float32).tiny, _CONTRAST_WIDTH * diameter
-    detail = live * _high_pass(image - known, diameter)
-    energy = ndimage.gaussian_filter(detail**2 + _MISFIT * _high_pass(known, diameter) ** 2, width)
-    detail *= (
-        ndimage.gaussian_filter((energy + 1e-6 * energy.mean() + tiny) ** -0.25, diameter) ** 2
-    )
-    energy = ndimage.gaussian_filter(detail**2, width)
-    return detail / np.sqrt(energy + _CONTRAST_FLOOR * np.median(energy) + tiny)
-
-
-def _high_pass(image: np.ndarray, diameter: float) -> np.ndarray:
-    fine = ndimage.gaussian_filter(image, diameter / 20)
-    return fine - ndimage.gaussian_filter(image, _HIGH_PASS * diameter)
-
-
-def _nucleus(diameter: float) -> np.ndarray:
-    distance = shapes.radii(diameter)
-    ring = np.exp(-(((distance - _RING_RADIUS) / 0.12) ** 2) / 2)
-    middle = np.exp(-((distance / (_RING_RADIUS / 2)) ** 2) / 2)
-    shape = ring / ring.sum() - middle / middle.sum()
-    smooth = ndimage.gaussian_filter(shape, _HIGH_PASS * diameter, mode="constant")
-    return (shape - smooth) * (distance <= shapes.REACH)
-
-
-def _both_signs(contrast: np.ndarray, template: np.ndarray) -> tuple[Picks, np.ndarray]:
-    """Rank the picks of an image and of its negative together, and mark those of the image."""
-    statistics, operator = _project(contrast, template[None])
-    dark, light = (
-        _pursue(
-            Pursuit(statistics, operator, 1, templates=np.array([sign])),
-            np.ones(1),
-            0.05 * template.size,
-            contrast.shape,
+    def within(self, live: np.ndarray) -> "Picks":
+        """Keep the places where ``live`` is True."""
+        kept = live[*np.rint(self.centres).astype(int).T]
+        return Picks(
+            self.centres[kept], self.sizes[kept], self.probabilities[kept], self.image * live
         )
-        for sign in (1, -1)
+
+
+def pick_cells(image: np.ndarray, size: np.ndarray) -> Picks:
+    """Return the peaks of the network's probability, for cells of this height and width."""
+    n_blocks = np.rint(image.shape / size * network.DIAMETER / network.STRIDE).astype(int)
+    shape = network.STRIDE * np.maximum(n_blocks, 1)
+    probability, centres, sizes = network.predict(_resize(image, shape, Image.Resampling.BICUBIC))
+    highest = ndimage.maximum_filter(probability, 3)
+    peaks = (probability == highest) & (probability > _LEAST_PROBABILITY)
+    order = np.argsort(-probability[peaks], kind="stable")
+    scale = image.shape / shape
+    return Picks(
+        centres=np.clip(
+            (centres[peaks][order] + 0.5) * scale - 0.5, 0, np.subtract(image.shape, 1)
+        ),
+        sizes=sizes[peaks][order] * scale,
+        probabilities=probability[peaks][order],
+        image=_resize(probability, np.array(image.shape), Image.Resampling.BILINEAR),
     )
-    evidence = np.concatenate([dark.evidence, light.evidence])
-    order = np.argsort(-evidence, kind="stable")
-    centres = np.concatenate([dark.centres, light.centres])
-    return Picks(centres[order], evidence[order], dark.image), order < len(dark.centres)
 
 
-def _project(image: np.ndarray, atoms: np.ndarray) -> tuple[np.ndarray, PatchOperator]:
-    padded = shapes.pad_for(image.astype(np.float32), atoms)
-    statistics = cumulants(padded[None], atoms, order=1, keep_covariance=False).statistics
-    return statistics, PatchOperator(atoms, padded.shape)
+def evidence_of(probability: np.ndarray, threshold: float) -> np.ndarray:
+    """Return how surprising the lack of a cell would be, as a multiple of the least accepted."""
+    surprise = np.log1p(-np.minimum(probability, _MOST_PROBABILITY))
+    return surprise / (threshold * np.log1p(-tuning.MIN_PROBABILITY))
 
 
-def _pursue(
-    pursuit: Pursuit, weights: np.ndarray, min_gain: float, field_shape: tuple[int, ...]
-) -> Picks:
-    image = np.sqrt(weights * pursuit.order_gains()[0] / min_gain).reshape(field_shape)
-    positions, gains = pursuit.take(image.size // 16 + 1, weights[None], min_gain)
-    order = np.argsort(-gains, kind="stable")
-    centres = np.column_stack(np.unravel_index(positions[order], field_shape))
-    return Picks(centres.astype(float), np.sqrt(gains[order] / min_gain), image)
+def scanned(image: np.ndarray) -> np.ndarray:
+    """Return False along the edges that the scanner blanked, where an image holds next to nothing."""
+    kept = []
+    for lines in image, image.T:
+        roughness = np.abs(np.diff(lines, axis=1)).sum(axis=1)
+        rough = roughness >= _FLAT * np.median(roughness)
+        kept.append(np.maximum.accumulate(rough) & np.maximum.accumulate(rough[::-1])[::-1])
+    return np.outer(*kept)
+
+
+def filled(image: np.ndarray, live: np.ndarray) -> np.ndarray:
+    """Continue an image smoothly over its blank parts, whose edges would hide the cells nearby."""
+    if live.all() or not live.any():
+        return image
+    nearest = ndimage.distance_transform_edt(~live, return_distances=False, return_indices=True)
+    return np.where(live, image, ndimage.gaussian_filter(image[tuple(nearest)], network.DIAMETER))
+
+
+def _resize(image: np.ndarray, shape: np.ndarray, method: Image.Resampling) -> np.ndarray:
+    picture = Image.fromarray(np.ascontiguousarray(image, np.float32))
+    return np.asarray(picture.resize((int(shape[1]), int(shape[0])), method))

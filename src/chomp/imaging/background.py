@@ -11,8 +11,9 @@ _KNOT_SPACING = 2.0  # in diameters
 class Background:
     """The images too broad to be a cell: splines along rows times splines along columns."""
 
-    def __init__(self, field_shape: tuple[int, ...], diameter: float) -> None:
-        self.rows, self.columns = (splines(size, _KNOT_SPACING * diameter) for size in field_shape)
+    def __init__(self, field_shape: tuple[int, ...], diameter: float | np.ndarray) -> None:
+        spacings = _KNOT_SPACING * np.broadcast_to(diameter, 2)
+        self.rows, self.columns = map(splines, field_shape, spacings)
         self._row_fit, self._column_fit = np.linalg.pinv(self.rows), np.linalg.pinv(self.columns)
 
     def images(self) -> sparse.csr_array:

@@ -5,12 +5,15 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from chomp.imaging.background import Background
+from chomp.imaging.results import Cells
 
 _RIDGE = 1e-8  # keeps the fit defined when two masks coincide
 
 
 class Demixer:
     """The sparse normal equations of the masks and the neuropil's splines, factorised once.
+
+    Unreported sources are fitted like cells, and their light counts as neuropil.
 
     Attributes
     ----------
@@ -19,9 +22,13 @@ class Demixer:
     """
 
     def __init__(
-        self, masks: sparse.csr_array, field_shape: tuple[int, ...], diameter: float
+        self,
+        masks: sparse.csr_array,
+        unreported: sparse.csr_array,
+        field_shape: tuple[int, ...],
+        diameter: float | np.ndarray,
     ) -> None:
-        self._masks = sparse.csr_array(masks, dtype=np.float32)
+        self._masks = sparse.vstack([masks, unreported], "csr", np.float32)
         self._background = Background(field_shape, diameter)
         images = sparse.vstack([self._masks, self._background.images()], "csr", float)
         gram = images @ images.T
@@ -30,6 +37,11 @@ class Demixer:
         totals = images[:n_cells].sum(axis=1)
         self.mean_weights = gram.diagonal()[:n_cells] / totals
         self._neuropil_means = gram[:n_cells, n_cells:].multiply(1 / totals[:, None]).tocsr()
+
+    @classmethod
+    def of(cls, cells: Cells) -> "Demixer":
+        """Return the demixer of a movie's cells."""
+        return cls(cells.masks, cells.unreported, cells.field_shape, cells.cell_size)
 
     def project(self, image: np.ndarray) -> np.ndarray:
         """Return all that `solve` needs of an image."""

@@ -50,7 +50,7 @@ def extract_traces(movie: Frames, cells: Cells, *, dark_level: float | None = No
     if not dff.size:
         return traces
 
-    demixer = Demixer(cells.masks, cells.field_shape, cells.diameter)
+    demixer = Demixer.of(cells)
     level = _typical_frame(mended, motion)
     of_level = demixer.project(level).astype(float)
 

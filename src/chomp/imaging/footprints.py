@@ -6,13 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage, sparse
 
-from chomp.imaging.frames import enlarge
 from chomp.imaging.shapes import blur
 
 _CORE_LEVEL = 0.3  # of the footprint's peak
 _FRINGE_LEVEL = 0.03  # of the blurred core: about a quarter of a diameter beyond it
 _SIDES = ndimage.generate_binary_structure(2, 1)
-_LEAST_WEIGHT = 0.01  # keeps a dark nucleus in its cell's region
 
 
 @dataclass(frozen=True)
@@ -40,14 +38,6 @@ class Footprint:
         fringe = blur(core, diameter / 8) > _FRINGE_LEVEL
         weights = np.maximum(np.where(core, image, smooth), 0) * fringe
         return cls(window, weights / weights.max(), core) if weights.any() else None
-
-    def body(self, factor: int) -> "Footprint":
-        """Return the core alone, on pixels that are ``factor`` times as fine."""
-        rows, columns = (slice(span.start * factor, span.stop * factor) for span in self.window)
-        shape = tuple(factor * size for size in self.core.shape)
-        core = enlarge(self.core.astype(np.float32), factor, shape) >= 0.5
-        weights = np.maximum(enlarge(self.weights, factor, shape), _LEAST_WEIGHT) * core
-        return Footprint((rows, columns), weights / weights.max(), core)
 
     @property
     def corner(self) -> np.ndarray:

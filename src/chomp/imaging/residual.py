@@ -7,7 +7,6 @@ from scipy import ndimage
 
 from chomp.compiled import kernel, map_threads
 from chomp.imaging.background import Background, splines
-from chomp.imaging.binning import BinnedMovie
 from chomp.imaging.footprints import Footprint, distances, window_at
 from chomp.imaging.frames import shrink
 
@@ -39,12 +38,17 @@ class Residual:
     bins : (n_bins, n_rows, n_columns)
     precision : (n_rows, n_columns)
         One over each pixel's noise variance, and zero where there is no signal to trust.
+    shared_course, shared_image : (n_bins,) and (n_rows, n_columns)
+        The course that the whole field shares, and how strongly each pixel follows it. Their
+        product has been taken out, so cells that fire together show in that image alone.
     """
 
-    def __init__(self, binned: BinnedMovie, live: np.ndarray, diameter: float) -> None:
-        self.bins, self.diameter = binned.changes, diameter
+    def __init__(
+        self, bins: np.ndarray, bin_seconds: float, live: np.ndarray, diameter: float
+    ) -> None:
+        self.bins, self.diameter = bins, diameter
         self._background = Background(live.shape, diameter)
-        self._remove_common_changes(binned.bin_seconds)
+        self.shared_course, self.shared_image = self._remove_common_changes(bin_seconds)
         self.remove_background()
         variance = np.zeros(live.shape, np.float32)
         for earlier, later in zip(self.bins, self.bins[1:], strict=False):
@@ -54,7 +58,7 @@ class Residual:
         variance = np.maximum(variance, _SPILL * ndimage.gaussian_filter(variance, diameter))
         self.precision = live / np.where(variance > 0, variance, np.inf)
 
-    def _remove_common_changes(self, bin_seconds: float) -> None:
+    def _remove_common_changes(self, bin_seconds: float) -> tuple[np.ndarray, np.ndarray]:
         """Regress each pixel on slow drifts, and on the course that the whole field shares."""
         n_bins = len(self.bins)
         spacing = max(_DRIFT_SECONDS / bin_seconds, _MIN_BINS_PER_SPLINE)
@@ -63,11 +67,22 @@ class Residual:
         coarse = np.array([shrink(image, block).ravel() for image in self.bins])
         shared = np.median(coarse - drifts @ (drifts.T @ coarse), axis=1)
         courses = np.linalg.qr(np.column_stack([drifts, shared]))[0]
+        courses[:, -1] *= -1 if courses[:, -1] @ shared < 0 else 1
 
-        def regress(row: np.ndarray) -> None:
-            row -= courses @ (courses.T @ row)
+        def regress(row: np.ndarray) -> np.ndarray:
+            coefficients = courses.T @ row
+            row -= courses @ coefficients
+            return coefficients[-1]
 
-        map_threads(regress, self.bins.swapaxes(0, 1))
+        image = np.array(map_threads(regress, self.bins.swapaxes(0, 1)))
+        return np.ascontiguousarray(courses[:, -1]), image
+
+    def restore(self, sources: list[Source]) -> None:
+        """Put back the sources and the shared course, so that the bins lack only background."""
+        for source in sources:
+            self.put_back(source)
+        _add_outer(self.bins, np.zeros(2, int), self.shared_course, self.shared_image)
+        self.remove_background()
 
     def remove_background(self) -> None:
         """Take out the smooth part of each bin, which changes as sources are taken out."""

@@ -76,14 +76,17 @@ def cut_patches(image: np.ndarray, centres: np.ndarray, diameter: float) -> np.n
     return ndimage.map_coordinates(image, points, order=1, mode="grid-constant")
 
 
-def rescale(basis: np.ndarray, scale: float) -> np.ndarray:
-    """Resample odd-sided atoms for pixels that are ``1 / scale`` times as wide."""
-    if scale == 1:
+def rescale(basis: np.ndarray, scale: float | np.ndarray) -> np.ndarray:
+    """Resample odd-sided atoms for pixels that are ``1 / scale`` times as tall and wide."""
+    scales = np.broadcast_to(scale, 2)
+    if np.all(scales == 1):
         return basis
-    if scale < 1:
-        basis = ndimage.gaussian_filter(basis, 0.3 / scale, mode="constant", axes=(1, 2))
-    halves = np.array(basis.shape[1:]) // 2
-    grid = [half + np.arange(-(n := max(1, round(half * scale))), n + 1) / scale for half in halves]
+    widths = np.where(scales < 1, 0.3 / scales, 0)
+    basis = ndimage.gaussian_filter(basis, widths, mode="constant", axes=(1, 2))
+    grid = []
+    for side, factor in zip(basis.shape[1:], scales, strict=True):
+        half = max(1, round(side // 2 * factor))
+        grid.append(side // 2 + np.arange(-half, half + 1) / factor)
     points = np.meshgrid(*grid, indexing="ij")
     return np.array([ndimage.map_coordinates(a, points, order=1, mode="nearest") for a in basis])
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from chomp.imaging import shapes
-from chomp.imaging.anatomy import Picks
-from chomp.imaging.demixing import Demixer
-from chomp.imaging.footprints import Footprint, as_matrix, distances, window_at
+from chomp.imaging.anatomy import Picks, evidence_of
+from chomp.imaging.footprints import Footprint, distances, window_at
+from chomp.imaging.grid import Grid
 from chomp.imaging.residual import Source
 
 _WIDTHS = (0.55, 1.6)  # the range for a cell body, in diameters
@@ -17,6 +17,8 @@ _MIN_ROUNDNESS = (0.8, 0.52)
 _SLOW = 0.3  # a trace's correlation from one bin to the next
 _MIN_SKEWNESS = 3.0  # in standard errors
 _MIN_SPACING = 0.6  # from a known cell to one that shows only in the mean, in diameters
+_RESTING_RADIUS = 0.55  # in widths
+_DARK_PERCENTILE = 15
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def _is_plausible(source: Source, diameter: float) -> bool:
         _WIDTHS[0] <= footprint.width / diameter <= _WIDTHS[1]
         and footprint.elongation <= _MAX_ELONGATION
         and shapes.roundness(source.image, distance, diameter) >= _limit(_MIN_ROUNDNESS, source)
-        and _has_transients(source.trace)
+        and has_transients(source.trace)
     )
 
 
@@ -60,7 +62,7 @@ def _limit(limits: tuple[float, float], source: Source) -> float:
     return if_strong + (if_weak - if_strong) / max(source.evidence, 1) ** 0.5
 
 
-def _has_transients(trace: np.ndarray) -> bool:
+def has_transients(trace: np.ndarray) -> bool:
     """Tell calcium, which rises in steps, from blood vessels and drift, which wander."""
     persistence = trace[1:] @ trace[:-1] / (trace @ trace or np.inf)
     if persistence < _SLOW:  # long bins hold too many spikes to show their steps
@@ -70,31 +72,32 @@ def _has_transients(trace: np.ndarray) -> bool:
     return bool(np.mean(steps**3) > _MIN_SKEWNESS * np.sqrt(6 / len(steps)))
 
 
-def new_somata(
-    picks: Picks, known: list[Soma], diameter: float, light: np.ndarray | None = None
+def resting_somata(
+    image: np.ndarray, picks: Picks, known: list[Soma], grid: Grid, threshold: float
 ) -> list[Soma]:
-    """Return the picks that are not cells already, outlined in ``light`` or else as rings."""
+    """Return the picks that have enough evidence and are not cells already.
+
+    The picks are in the field's pixels, and the image that they came from is on the grid.
+    """
+    evidence = evidence_of(picks.probabilities, threshold)
     centres = np.reshape([soma.footprint.centre for soma in known], (-1, 2))
     somata = []
-    for centre, evidence in zip(picks.centres, picks.evidence, strict=True):
-        if np.hypot(*(centres - centre).T).min(initial=np.inf) < _MIN_SPACING * diameter:
-            continue
-        window = window_at(centre, diameter, picks.image.shape)
-        distance = distances(window, centre) / diameter
-        if light is None:
-            image = shapes.soma(distance, nucleus=0.7)
-        else:
-            around = np.median(light[window][distance >= min(0.65, distance.max())])
-            image = (light[window] - around) * shapes.soma(distance / 1.3)
-        if footprint := Footprint.outline(image.astype(np.float32), window, centre, diameter):
-            somata.append(Soma(footprint, evidence))
-            centres = np.vstack([centres, footprint.centre])
+    for index in np.flatnonzero(evidence >= 1):
+        centre = grid.from_field(picks.centres[index])
+        if np.hypot(*(centres - centre).T).min(initial=np.inf) >= _MIN_SPACING * grid.diameter:
+            width = np.sqrt(np.prod(picks.sizes[index] / grid.scale))
+            somata.append(Soma(resting_footprint(image, centre, width), evidence[index]))
+            centres = np.vstack([centres, centre])
     return somata
 
 
-def light_of(somata: list[Soma], image: np.ndarray, diameter: float) -> np.ndarray:
-    """Return the part of an image that these cells explain."""
-    masks = as_matrix([soma.footprint for soma in somata], image.shape)
-    demixer = Demixer(masks, image.shape, diameter)
-    amplitudes, _ = demixer.solve(demixer.project(image)[None].astype(float))
-    return (np.maximum(amplitudes[0], 0) @ masks).reshape(image.shape)
+def resting_footprint(image: np.ndarray, centre: np.ndarray, width: float) -> Footprint:
+    """Return a disc, weighted by how far its light exceeds that of its darkest surroundings."""
+    centre = np.clip(centre, 0, np.subtract(image.shape, 1))
+    window = window_at(centre, shapes.REACH * width, image.shape)
+    distance = distances(window, centre) / width
+    light = shapes.blur(image[window], width / 14)
+    weights = np.maximum(light - np.percentile(light, _DARK_PERCENTILE), 0) * shapes.soma(distance)
+    core = distance <= max(_RESTING_RADIUS, distance.min())
+    weights = weights if weights[core].any() else shapes.soma(distance)
+    return Footprint(window, (weights / weights.max()).astype(np.float32), core)

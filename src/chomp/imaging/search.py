@@ -1,0 +1,102 @@
+"""Search a field for cells: first in its activity, and then in its mean."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+
+from chomp.imaging import shapes
+from chomp.imaging.activity import ActivitySearch
+from chomp.imaging.anatomy import evidence_of, filled, pick_cells
+from chomp.imaging.footprints import Footprint
+from chomp.imaging.residual import Residual
+from chomp.imaging.somata import Soma, active_somata, has_transients, resting_somata
+from chomp.imaging.survey import Survey
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a search has found.
+
+    Attributes
+    ----------
+    somata, others
+        The cell bodies, and the sources that are none, on the grid.
+    score_images
+        The evidence at each pixel of the field, for each order of cumulant that was searched.
+    atoms
+        The basis, on the grid.
+    """
+
+    somata: list[Soma]
+    others: list[Footprint]
+    score_images: list[np.ndarray]
+    atoms: np.ndarray
+
+
+def search(
+    survey: Survey, threshold: float, basis: np.ndarray | None, examples: np.ndarray | None
+) -> Findings:
+    """Find the cell bodies and other sources. The survey's bins lose their background."""
+    grid = survey.grid
+    if survey.bins is None:
+        found = Findings([], [], [], shapes.learn_basis([], grid.diameter))
+    else:
+        trusted = grid.shrink(~survey.live) == 0
+        residual = Residual(survey.bins, survey.bin_seconds, trusted, grid.diameter)
+        found = _search_activity(residual, survey, threshold, basis, examples)
+        if has_transients(residual.shared_course):
+            shared = _add_shown(found, grid.enlarge(residual.shared_image), survey, threshold)
+            found = replace(found, somata=shared.somata)
+    return _add_shown(found, survey.mean_image, survey, threshold)
+
+
+def _search_activity(
+    residual: Residual,
+    survey: Survey,
+    threshold: float,
+    basis: np.ndarray | None,
+    examples: np.ndarray | None,
+) -> Findings:
+    """Find the sources that change in their own ways."""
+    grid, width = survey.grid, survey.grid.diameter
+    activity = ActivitySearch(residual, threshold)
+    atoms = (
+        shapes.learn_basis([], width) if basis is None else shapes.rescale(basis, 1 / grid.scale)
+    )
+    images = [grid.enlarge(image, activity.pool) for image in activity.grow(atoms)]
+    if basis is None:
+        centres = None if examples is None else grid.from_field(examples)
+        mean = grid.shrink(survey.mean_image)
+        atoms = _learn(active_somata(activity.sources, width), mean, centres, width)
+    activity.finish(atoms)
+    residual.restore(activity.sources)
+    somata = active_somata(activity.sources, width)
+    bodies = {id(soma.footprint) for soma in somata}
+    others = [source.footprint for source in activity.sources if id(source.footprint) not in bodies]
+    return Findings(somata, others, images, atoms)
+
+
+def _add_shown(found: Findings, image: np.ndarray, survey: Survey, threshold: float) -> Findings:
+    """Add the cells that show in an image of the field, and the image of their evidence."""
+    grid, image = survey.grid, filled(image, survey.live)
+    picks = pick_cells(image, survey.size).within(survey.live)
+    somata = found.somata + resting_somata(grid.shrink(image), picks, found.somata, grid, threshold)
+    evidence = evidence_of(picks.image, threshold)
+    return replace(found, somata=somata, score_images=[evidence, *found.score_images])
+
+
+def _learn(
+    somata: list[Soma], mean: np.ndarray, examples: np.ndarray | None, diameter: float
+) -> np.ndarray:
+    """Learn the basis from the active cells' footprints, or from the examples' alone."""
+    footprints = [soma.footprint for soma in somata]
+    patches = []
+    if examples is not None:
+        footprints = [
+            f for f in footprints if np.hypot(*(examples - f.centre).T).min() < diameter / 2
+        ]
+        light = np.maximum(mean - ndimage.gaussian_filter(mean, diameter), 0)
+        patches += list(shapes.cut_patches(light, examples, diameter))
+    patches += [shapes.cut_patches(f.weights, f.centre - f.corner, diameter)[0] for f in footprints]
+    return shapes.learn_basis(patches, diameter)
