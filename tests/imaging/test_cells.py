@@ -118,7 +118,7 @@ NOISE = np.random.default_rng(0).normal(size=(20, 24, 32))
         (NOISE, {"examples": [[5, 32]]}, "outside the field"),
         (NOISE, {"basis": np.ones((1, 4, 4))}, "odd"),
         (NOISE[:5], {}, "too few frames"),
-        (NOISE[0], {}, "frames, rows, columns"),
+        (NOISE[0, 0], {}, "frames, rows, columns"),
         (NOISE * np.nan, {}, "every pixel is NaN"),
     ],
 )

@@ -4,12 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
+from scipy import fft, ndimage
+from scipy.special import gammainc, logit
 
 from chomp.imaging import network, tuning
 
 _FLAT = 0.05  # a line at the edge is blank if it is this much smoother than the typical line
-_LEAST_PROBABILITY = 0.02
+_DECOY_WIDTHS = (2.0, 1.5)  # as `network.contrast` takes them
+_DECOY_PROBABILITY = 0.3  # the decoy's picks are counted down to this, so that there are enough
+_DECOY_MARGIN = 1.5  # a decoy is only roughly like its image
+_FALSE_ALARM_RATE = 0.01
 _MOST_PROBABILITY = 1 - 1e-6
 
 
@@ -39,23 +43,52 @@ class Picks:
         )
 
 
-def pick_cells(image: np.ndarray, size: np.ndarray) -> Picks:
-    """Return the peaks of the network's probability, for cells of this height and width."""
-    n_blocks = np.rint(image.shape / size * network.DIAMETER / network.STRIDE).astype(int)
+def pick_cells(image: np.ndarray, size: np.ndarray, threshold: float = 1.0) -> Picks:
+    """Return the likely cells of this height and width, as long as chance would give far fewer.
+
+    Any texture holds some places that look like faint cells. How many is read from a decoy,
+    which has the image's spectrum and random phases.
+    """
+    n_blocks = np.rint(image.shape / size * tuning.SHOWN_DIAMETER / network.STRIDE).astype(int)
     shape = network.STRIDE * np.maximum(n_blocks, 1)
-    probability, centres, sizes = network.predict(_resize(image, shape, Image.Resampling.BICUBIC))
-    highest = ndimage.maximum_filter(probability, 3)
-    peaks = (probability == highest) & (probability > _LEAST_PROBABILITY)
-    order = np.argsort(-probability[peaks], kind="stable")
-    scale = image.shape / shape
+    shown = _resize(image - np.median(image), shape, Image.Resampling.BICUBIC)
+    probability, centres, sizes = network.predict(shown)
+    peaks = _peaks(probability)
+    peaks = tuple(peaks[:, evidence_of(probability[*peaks], threshold) >= 1])
+    n_kept = _count_beyond_chance(probability[peaks], shown, threshold)
+    scale, last = image.shape / shape, np.subtract(image.shape, 1)
     return Picks(
-        centres=np.clip(
-            (centres[peaks][order] + 0.5) * scale - 0.5, 0, np.subtract(image.shape, 1)
-        ),
-        sizes=sizes[peaks][order] * scale,
-        probabilities=probability[peaks][order],
+        centres=np.clip((centres[peaks][:n_kept] + 0.5) * scale - 0.5, 0, last),
+        sizes=sizes[peaks][:n_kept] * scale,
+        probabilities=probability[peaks][:n_kept],
         image=_resize(probability, np.array(image.shape), Image.Resampling.BILINEAR),
     )
+
+
+def _peaks(probability: np.ndarray) -> np.ndarray:
+    """Return the ``(2, n)`` rows and columns of the local maxima, highest first."""
+    peaks = np.array(np.nonzero(probability == ndimage.maximum_filter(probability, 3)))
+    return peaks[:, np.argsort(-probability[*peaks], kind="stable")]
+
+
+def _count_beyond_chance(probabilities: np.ndarray, image: np.ndarray, threshold: float) -> int:
+    """Return the length of the longest list of picks that a mere texture would seldom give."""
+    if not len(probabilities):
+        return 0
+    in_decoy = network.predict(_decoy(image))[0]
+    n_decoys = np.sum(in_decoy[*_peaks(in_decoy)] > _DECOY_PROBABILITY) + 1
+    # A texture's picks thin out in proportion to their odds, or faster.
+    expected = n_decoys * np.exp(logit(_DECOY_PROBABILITY) - logit(probabilities))
+    counts = np.arange(1, len(probabilities) + 1)
+    chance = gammainc(counts, threshold * _DECOY_MARGIN * expected)  # the Poisson tail
+    return int(counts[chance < _FALSE_ALARM_RATE].max(initial=0))
+
+
+def _decoy(image: np.ndarray) -> np.ndarray:
+    """Scramble the phases of an image whose contrast has been evened out."""
+    amplitudes = np.abs(fft.rfft2(network.contrast(image, *_DECOY_WIDTHS)))
+    phases = np.random.default_rng(0).random(amplitudes.shape)
+    return fft.irfft2(amplitudes * np.exp(2j * np.pi * phases), image.shape)
 
 
 def evidence_of(probability: np.ndarray, threshold: float) -> np.ndarray:
@@ -65,7 +98,7 @@ def evidence_of(probability: np.ndarray, threshold: float) -> np.ndarray:
 
 
 def scanned(image: np.ndarray) -> np.ndarray:
-    """Return False along the edges that the scanner blanked, where an image holds next to nothing."""
+    """Return False along the edges that the scanner blanked, which hold next to nothing."""
     kept = []
     for lines in image, image.T:
         roughness = np.abs(np.diff(lines, axis=1)).sum(axis=1)

@@ -24,11 +24,12 @@ class Demixer:
     def __init__(
         self,
         masks: sparse.csr_array,
-        unreported: sparse.csr_array,
         field_shape: tuple[int, ...],
         diameter: float | np.ndarray,
+        unreported: sparse.csr_array | None = None,
     ) -> None:
-        self._masks = sparse.vstack([masks, unreported], "csr", np.float32)
+        sources = [masks] if unreported is None else [masks, unreported]
+        self._masks = sparse.vstack(sources, "csr", np.float32)
         self._background = Background(field_shape, diameter)
         images = sparse.vstack([self._masks, self._background.images()], "csr", float)
         gram = images @ images.T
@@ -41,7 +42,7 @@ class Demixer:
     @classmethod
     def of(cls, cells: Cells) -> "Demixer":
         """Return the demixer of a movie's cells."""
-        return cls(cells.masks, cells.unreported, cells.field_shape, cells.cell_size)
+        return cls(cells.masks, cells.field_shape, cells.cell_size, cells.unreported)
 
     def project(self, image: np.ndarray) -> np.ndarray:
         """Return all that `solve` needs of an image."""

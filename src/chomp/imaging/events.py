@@ -16,8 +16,8 @@ def have_events(
     bins, grid, n_cells = survey.bins, survey.grid, masks.shape[0]
     if bins is None or len(bins) < MIN_FRAMES or not n_cells:
         return np.zeros(n_cells, bool)
-    on_grid = map(grid.shrink_masks, (masks, unreported))
-    demixer = Demixer(*on_grid, bins.shape[1:], grid.diameter)
+    masks, unreported = grid.shrink_masks(masks), grid.shrink_masks(unreported)
+    demixer = Demixer(masks, bins.shape[1:], grid.diameter, unreported)
     traces, _ = demixer.solve(np.array([demixer.project(image) for image in bins], float))
     found = deconvolve(traces, frame_rate=1 / survey.bin_seconds)
     return np.bincount(found.event_columns["trace"], minlength=n_cells) > 0

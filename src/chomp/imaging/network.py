@@ -14,21 +14,26 @@ from scipy.special import expit
 DIAMETER = 8.0  # of the cells that it was trained on, in pixels, give or take a third
 STRIDE, FIRST_SIDE = 2, 6
 DILATIONS = (1, 1, 2, 3, 1)
-_CONTRAST_WIDTHS = ((1.0, 1.5), (0.3, 0.6))  # of the background and of the contrast, in diameters
+_CONTRAST_WIDTHS = ((1.0, 1.5), (0.3, 0.6))
 _CONTRAST_FLOOR = 0.1  # of the image's mean contrast
 _BAND = 16  # rows that are computed at once, so that their patches stay in the cache
 
 
-def contrasts(image: np.ndarray) -> np.ndarray:
-    """Return the network's input: coarse and fine detail, whatever the brightness and offset."""
+def contrast(image: np.ndarray, background: float, surround: float) -> np.ndarray:
+    """Return an image's detail, as strong in dim places as in bright ones, whatever its offset.
+
+    The widths of the background and of the surround that sets the scale are in diameters.
+    """
     image = (image - np.median(image)).astype(np.float32)
-    channels = []
-    for background, surround in DIAMETER * np.array(_CONTRAST_WIDTHS):
-        detail = image - ndimage.gaussian_filter(image, background, truncate=3)
-        level = ndimage.gaussian_filter(np.abs(detail), surround, truncate=3)
-        level += _CONTRAST_FLOOR * level.mean() + np.finfo(np.float32).tiny
-        channels.append(np.arcsinh(detail / level))
-    return np.stack(channels, axis=-1)
+    detail = image - ndimage.gaussian_filter(image, background * DIAMETER, truncate=3)
+    level = ndimage.gaussian_filter(np.abs(detail), surround * DIAMETER, truncate=3)
+    level += _CONTRAST_FLOOR * level.mean() + np.finfo(np.float32).tiny
+    return np.arcsinh(detail / level)
+
+
+def contrasts(image: np.ndarray) -> np.ndarray:
+    """Return the network's input: ``(n_rows, n_columns, 2)``, the coarse and the fine detail."""
+    return np.stack([contrast(image, *widths) for widths in _CONTRAST_WIDTHS], axis=-1)
 
 
 def predict(image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

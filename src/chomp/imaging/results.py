@@ -1,6 +1,5 @@
 """The cells of a movie or an image."""
 
-import os
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 

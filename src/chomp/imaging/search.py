@@ -80,7 +80,7 @@ def _search_activity(
 def _add_shown(found: Findings, image: np.ndarray, survey: Survey, threshold: float) -> Findings:
     """Add the cells that show in an image of the field, and the image of their evidence."""
     grid, image = survey.grid, filled(image, survey.live)
-    picks = pick_cells(image, survey.size).within(survey.live)
+    picks = pick_cells(image, survey.size, threshold).within(survey.live)
     somata = found.somata + resting_somata(grid.shrink(image), picks, found.somata, grid, threshold)
     evidence = evidence_of(picks.image, threshold)
     return replace(found, somata=somata, score_images=[evidence, *found.score_images])

@@ -75,14 +75,14 @@ def has_transients(trace: np.ndarray) -> bool:
 def resting_somata(
     image: np.ndarray, picks: Picks, known: list[Soma], grid: Grid, threshold: float
 ) -> list[Soma]:
-    """Return the picks that have enough evidence and are not cells already.
+    """Return the picks that are not cells already.
 
     The picks are in the field's pixels, and the image that they came from is on the grid.
     """
     evidence = evidence_of(picks.probabilities, threshold)
     centres = np.reshape([soma.footprint.centre for soma in known], (-1, 2))
     somata = []
-    for index in np.flatnonzero(evidence >= 1):
+    for index in range(len(evidence)):
         centre = grid.from_field(picks.centres[index])
         if np.hypot(*(centres - centre).T).min(initial=np.inf) >= _MIN_SPACING * grid.diameter:
             width = np.sqrt(np.prod(picks.sizes[index] / grid.scale))

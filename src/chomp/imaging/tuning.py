@@ -2,6 +2,7 @@
 
 # The probability at which a place in an image counts as a cell.
 MIN_PROBABILITY = 0.5
+SHOWN_DIAMETER = 8.0
 MIN_OBLONG = 1.3
 FAR_OFF = 1.65
 USUAL_DIAMETER = 10.0

@@ -141,7 +141,7 @@ class _Canvas:
         """Return a window, and in it a lumpy ellipse and its nucleus, each from 0 to 1."""
         rng = self.rng
         corners = np.add.outer([-0.8 * size, 0.8 * size], centre) * self.diameter
-        first, last = np.clip(corners + [[0], [2]], 0, len(self.light)).astype(int)
+        first, last = np.clip(corners + np.array([[0], [2]]), 0, len(self.light)).astype(int)
         window = tuple(map(slice, first, last))
         rows, columns = np.ogrid[window]
         offset = rows / self.diameter[0] - centre[0] + 1j * (columns / self.diameter[1] - centre[1])
