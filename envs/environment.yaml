@@ -14,6 +14,7 @@ dependencies:
   - numba=0.68
   - numpy=2.4
   - pandas=3
+  - pillow
   - psutil=7
   - pydantic=2
   - pyyaml=6
