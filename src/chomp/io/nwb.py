@@ -1,8 +1,10 @@
 """An NWB file of the cells, laid out as roiextractors expects."""
 
 import uuid
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +12,19 @@ import h5py
 import numpy as np
 
 from chomp import __version__
+from chomp.imaging.traces import TRACE_SERIES
 from chomp.io.cells_file import CellsFile
+from chomp.io.hdf5_writing import WritableHdf5
+from chomp.io.nwb_metadata import NwbMetadata
 
 # NWB requires a date and an indicator, which a movie does not tell. Nothing is made up.
-_UNKNOWN = "unknown"
+_UNKNOWN_OPTICS = {
+    "indicator": "unknown",
+    "location": "unknown",
+    "device": "The microscope that made the recording.",
+    "excitation_lambda": np.nan,
+    "emission_lambda": np.nan,
+}
 _UNKNOWN_DATE = datetime.fromtimestamp(0, UTC)
 _MASK_TILE = 32
 
@@ -24,6 +35,11 @@ _SERIES = {
     "spikes": ("Fluorescence", "Deconvolved", "dF/F", "Activity since the frame before."),
     "dff": ("DfOverF", "RoiResponseSeries", "dF/F", "Change relative to the resting light."),
 }
+_IMAGES = {
+    "mean": ("mean_image", "The mean of the aligned frames."),
+    "maximum": ("max_image", "Each pixel's brightest moment."),
+    "correlation": ("correlation_image", "Each pixel's correlation with its neighbours."),
+}
 
 
 def require_pynwb() -> None:
@@ -32,24 +48,53 @@ def require_pynwb() -> None:
         raise ValueError("writing NWB needs pynwb: install chomp with its extra, chomp[nwb]")
 
 
-def write_nwb(results: CellsFile, path: Path) -> None:
+def write_nwb(results: CellsFile, path: Path, metadata: NwbMetadata | None = None) -> None:
     """Write masks, traces, spikes and images. In NWB, x (the column) comes before y (the row)."""
     require_pynwb()
-    from pynwb import NWBHDF5IO, NWBFile, base, image
+    from pynwb import NWBHDF5IO, base, ophys
 
-    nwb = NWBFile(
-        session_description=f"Cells that chomp {__version__} found in {results.name}",
-        identifier=str(uuid.uuid4()),
-        session_start_time=_UNKNOWN_DATE,
-    )
+    given = metadata.model_dump(exclude_none=True) if metadata else {}
+    optics = {key: given.pop(key, unknown) for key, unknown in _UNKNOWN_OPTICS.items()}
+    nwb = _start_session(results, given)
+    nwb.create_device(name="Microscope", description=optics["device"])
     module = nwb.create_processing_module("ophys", "Cells and their activity.")
-    _add_series(module, _add_segmentation(nwb, module, results), results)
-    mean = image.GrayscaleImage(name="mean", data=results.cells.mean_image.T)
-    module.add(base.Images(name="SegmentationImages", images=[mean]))
-    with NWBHDF5IO(path, "w") as file:
-        file.write(nwb)
-    with h5py.File(path, "r+") as file:
-        _fill(file["processing/ophys"], results)
+    images = base.Images(name="SegmentationImages", description="Summaries of the aligned frames.")
+    module.add([ophys.ImageSegmentation(), ophys.Fluorescence(), ophys.DfOverF(), images])
+    for plane in results.planes:
+        suffix = _suffix(results, plane)
+        segmentation = _segmentation(plane, _imaging_plane(nwb, plane, optics, suffix), suffix)
+        module["ImageSegmentation"].add_plane_segmentation(segmentation)
+        _add_series(module, segmentation, plane, suffix)
+        _add_images(images, plane, suffix)
+    with WritableHdf5(path) as file, NWBHDF5IO(file=file, mode="w") as writer:
+        writer.write(nwb)
+        for plane in results.planes:
+            _fill(file["processing/ophys"], plane, _suffix(results, plane))
+
+
+def _suffix(results: CellsFile, plane: CellsFile) -> str:
+    """Return what ends the names of a plane's objects, which in a volume must differ."""
+    return f"Plane{plane.plane}" if len(results.planes) > 1 else ""
+
+
+def _start_session(results: CellsFile, given: dict[str, Any]) -> Any:
+    from pynwb import NWBFile, epoch, file
+
+    session: dict[str, Any] = {
+        "session_description": f"Cells that chomp {__version__} found in {results.name}",
+        "session_start_time": _UNKNOWN_DATE,
+    } | given
+    if "subject" in session:
+        session["subject"] = file.Subject(**session["subject"])
+    nwb = NWBFile(identifier=str(uuid.uuid4()), **session)
+    if results.settings.get("trials"):
+        first = results.planes[0]
+        nwb.trials = epoch.TimeIntervals(
+            name="trials", description="The recording's parts, timed as if there were no breaks."
+        )
+        for start, stop in pairwise(np.append(first.part_starts, first.n_frames)):
+            nwb.add_trial(start / first.cells.frame_rate, stop / first.cells.frame_rate)
+    return nwb
 
 
 def _unfilled(shape: tuple[int, ...], chunks: tuple[int, ...], **options: Any) -> Any:
@@ -62,67 +107,87 @@ def _unfilled(shape: tuple[int, ...], chunks: tuple[int, ...], **options: Any) -
     return H5DataIO(shape=shape, dtype=np.float32, chunks=chunks, **options)
 
 
-def _add_segmentation(nwb: Any, module: Any, results: CellsFile) -> Any:
+def _imaging_plane(nwb: Any, plane: CellsFile, optics: dict[str, Any], suffix: str) -> Any:
+    from pynwb import ophys
+
+    channel = ophys.OpticalChannel(
+        name="OpticalChannel",
+        description="The channel in which the cells were found.",
+        emission_lambda=optics["emission_lambda"],
+    )
+    return nwb.create_imaging_plane(
+        name=f"ImagingPlane{suffix}",
+        description="The field of view, after motion correction.",
+        optical_channel=channel,
+        device=nwb.devices["Microscope"],
+        imaging_rate=plane.cells.frame_rate,
+        **{key: optics[key] for key in ("excitation_lambda", "indicator", "location")},
+    )
+
+
+def _segmentation(plane: CellsFile, imaging_plane: Any, suffix: str) -> Any:
     from pynwb import core, ophys
 
-    cells = results.cells
-    plane = nwb.create_imaging_plane(
-        name="ImagingPlane",
-        optical_channel=ophys.OpticalChannel(
-            name="OpticalChannel", description=_UNKNOWN, emission_lambda=np.nan
-        ),
-        device=nwb.create_device(name="Microscope"),
-        imaging_rate=cells.frame_rate,
-        excitation_lambda=np.nan,
-        description=_UNKNOWN,
-        indicator=_UNKNOWN,
-        location=_UNKNOWN,
-    )
-    shape = (results.n_cells, *cells.field_shape[::-1])
+    cells = plane.cells
+    shape = (plane.n_cells, *cells.field_shape[::-1])
     masks = _unfilled(shape, (1, _MASK_TILE, _MASK_TILE), compression="gzip")
     columns = {
         "image_mask": ("Each cell's weights over x and y.", masks),
         "ROICentroids": ("Each cell's centre as x, y.", cells.locations[:, ::-1]),
+        "cell_name": ("What the cell is called.", cells.names),
         "score": ("The evidence, as a multiple of the least accepted.", cells.scores),
-        "active": ("False for a cell that shows only in the mean image.", cells.active),
+        "active": ("Whether the cell has any event.", cells.active),
+        "snr": ("The highest transient over the noise.", plane.fits["snr"]),
     }
-    segmentation = ophys.PlaneSegmentation(
-        name="PlaneSegmentation",
-        description="The cells, best first, after motion correction.",
-        imaging_plane=plane,
-        id=np.arange(results.n_cells),
+    return ophys.PlaneSegmentation(
+        name=f"PlaneSegmentation{suffix}",
+        description="The cells, numbered as in cells.csv.",
+        imaging_plane=imaging_plane,
+        id=plane.first_cell + np.arange(plane.n_cells),
         columns=[
             core.VectorData(name=name, description=description, data=data)
             for name, (description, data) in columns.items()
         ],
     )
-    module.add(ophys.ImageSegmentation(plane_segmentations=[segmentation]))
-    return segmentation
 
 
-def _add_series(module: Any, segmentation: Any, results: CellsFile) -> None:
-    from pynwb import ophys
-
-    module.add([ophys.Fluorescence(), ophys.DfOverF()])
+def _series(plane: CellsFile, suffix: str) -> Iterator[tuple[str, str, str, str, str]]:
+    """Yield where each series lies in cells.h5, and its container, name, unit and description."""
     for source, (container, name, unit, description) in _SERIES.items():
+        yield source, container, name + suffix, unit, description
+        for channel in plane.channels if source in TRACE_SERIES else ():
+            renamed = f"{name}{suffix}Channel{channel}"
+            yield f"channels/{channel}/{source}", container, renamed, unit, description
+
+
+def _add_series(module: Any, segmentation: Any, plane: CellsFile, suffix: str) -> None:
+    for source, container, name, unit, description in _series(plane, suffix):
         module[container].create_roi_response_series(
             name=name,
             description=description,
-            data=_unfilled(results[source].shape, results[source].chunks),
-            rois=segmentation.create_roi_table_region("All cells.", list(range(results.n_cells))),
+            data=_unfilled(plane[source].shape, plane[source].chunks),
+            rois=segmentation.create_roi_table_region("All cells.", list(range(plane.n_cells))),
             unit=unit,
-            rate=results.cells.frame_rate,
+            rate=plane.cells.frame_rate,
         )
 
 
-def _fill(module: h5py.Group, results: CellsFile) -> None:
-    for source, (container, name, *_) in _SERIES.items():
-        for block in results.cell_blocks():
-            module[container][name]["data"][:, block] = results[source][:, block]
-    masks, stored = results.cells.masks, module["ImageSegmentation/PlaneSegmentation/image_mask"]
-    for cell, pixels in enumerate(results.regions):
-        (top, left), (bottom, right) = pixels.min(axis=0), pixels.max(axis=0) + 1
+def _add_images(images: Any, plane: CellsFile, suffix: str) -> None:
+    from pynwb.image import GrayscaleImage
+
+    for name, (field, description) in _IMAGES.items():
+        if (image := getattr(plane.cells, field)) is not None:
+            stored = GrayscaleImage(name=name + suffix, data=image.T, description=description)
+            images.add_image(stored)
+
+
+def _fill(module: h5py.Group, plane: CellsFile, suffix: str) -> None:
+    for source, container, name, *_ in _series(plane, suffix):
+        for block in plane.cell_blocks():
+            module[container][name]["data"][:, block] = plane[source][:, block]
+    stored = module[f"ImageSegmentation/PlaneSegmentation{suffix}/image_mask"]
+    for cell, roi in enumerate(plane.cells.rois()):
+        (top, left), (bottom, right) = roi.pixels.min(axis=0), roi.pixels.max(axis=0) + 1
         box = np.zeros((right - left, bottom - top), np.float32)
-        weights = masks.data[masks.indptr[cell] : masks.indptr[cell + 1]]
-        box[pixels[:, 1] - left, pixels[:, 0] - top] = weights
+        box[roi.pixels[:, 1] - left, roi.pixels[:, 0] - top] = roi.weights
         stored[cell, left:right, top:bottom] = box

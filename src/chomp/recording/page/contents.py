@@ -1,27 +1,31 @@
 """What the page shows, cut down to a size that a browser opens at once.
 
-Arrays travel as base64. A series takes one byte for each cell and bin of frames: its level
-within the cell's own range. Bins are single frames for as long as that fits the budget.
+Arrays travel as base64. A series holds a level within the cell's own range for each cell and bin
+of frames. Levels take two bytes and bins are single frames, for as long as that fits the budget.
 """
 
-import base64
-from typing import Any
+from dataclasses import dataclass
+from itertools import pairwise
+from math import ceil, prod, sqrt
+from typing import Any, Self
 
 import numpy as np
 
 from chomp import __version__
 from chomp.imaging.results import Cells
 from chomp.io.cells_file import CellsFile
+from chomp.recording.page import motion
+from chomp.recording.page.packing import binned, greys, levels, packed
 
+# The budgets, each for all the planes together.
 SERIES_BYTES = 20_000_000
 MAX_EVENTS = 250_000
-MAX_OUTLINE_ROWS = 300_000
-MAX_IMAGE_SIDE = 1024
+MAX_IMAGE_PIXELS = 2**21
 MAX_MOTION_BINS = 20_000
-MAX_ATOMS = 24
 
-_MISSING = 255
+_MAX_ATOMS = 24
 _LISTED_FILES = 6
+_MAX_SETTINGS_TEXT = 2000
 # Each series of the page, with its source and the reduction that keeps what matters in a bin.
 _SERIES = {
     "dff_low": ("dff", np.fmin),
@@ -35,190 +39,205 @@ _ORDER_NOTES = {
     1: "Evidence for a cell in the mean, where silent cells show too.",
     2: "Evidence for a cell in the variance, where active cells show.",
 }
+_BLACK_PERCENTILE_OF_EVIDENCE = 5
+
+
+@dataclass(frozen=True)
+class _Detail:
+    """How much of a recording fits the budgets."""
+
+    level_type: np.dtype
+    bin_frames: int
+    motion_bin_frames: int
+    image_step: int
+    events_per_cell: int | None
+
+    @classmethod
+    def of(cls, results: CellsFile) -> Self:
+        planes, n_cells = results.planes, max(1, results.n_cells)
+        n_frames, n_pixels = planes[0].n_frames, prod(planes[0].cells.field_shape)
+        n_bins = max(1, SERIES_BYTES // (len(_SERIES) * n_cells))
+        n_events = sum(plane.n_events.sum() for plane in planes)
+        return cls(
+            level_type=np.dtype("<u2" if 2 * n_frames <= n_bins else "u1"),
+            bin_frames=ceil(n_frames / n_bins),
+            motion_bin_frames=ceil(len(planes) * n_frames / MAX_MOTION_BINS),
+            image_step=ceil(sqrt(len(planes) * n_pixels / MAX_IMAGE_PIXELS)),
+            events_per_cell=MAX_EVENTS // n_cells if n_events > MAX_EVENTS else None,
+        )
+
+    def note(self) -> str:
+        cut = []
+        if self.bin_frames > 1:
+            cut.append(f"The page holds the range of every {self.bin_frames} frames.")
+        if self.events_per_cell is not None:
+            cut.append(f"Each cell shows its {self.events_per_cell} largest events.")
+        return " ".join([*cut, "All the data is in cells.h5."] if cut else [])
 
 
 def page_contents(results: CellsFile) -> dict[str, Any]:
-    """Return everything that ``page.js`` reads."""
-    cells, n_cells = results.cells, results.n_cells
-    bin_frames = _ceil(results.n_frames, max(1, SERIES_BYTES // (len(_SERIES) * max(1, n_cells))))
-    series, ranges = _series(results, bin_frames)
-    spans = _outlines(results.regions)
-    image_step = _ceil(max(cells.field_shape), MAX_IMAGE_SIDE)
-    table = {
+    """Return everything that the page's scripts read."""
+    first, detail = results.planes[0], _Detail.of(results)
+    trials = pairwise([*first.part_starts.tolist(), first.n_frames])
+    return {
+        "name": results.name,
+        "n_frames": first.n_frames,
+        "frame_rate": first.cells.frame_rate,
+        "confidence": f"{100 * results.settings['confidence']:g}%",
+        "missing": np.iinfo(detail.level_type).max,
+        "bin": detail.bin_frames,
+        "motion_bin": detail.motion_bin_frames,
+        "image_step": detail.image_step,
+        "trials": [
+            {"first": start, "last": stop - 1, "label": f"trial {number}"}
+            for number, (start, stop) in enumerate(trials if results.settings.get("trials") else [])
+        ],
+        "warnings": results.warnings,
+        "facts": facts(results),
+        "run": _run(results),
+        "planes": [_plane(plane, detail) for plane in results.planes],
+    }
+
+
+def _plane(plane: CellsFile, detail: _Detail) -> dict[str, Any]:
+    cells = plane.cells
+    series, ranges = _series(plane, detail)
+    columns = {
+        "number": plane.first_cell + np.arange(plane.n_cells),
         "row": cells.locations[:, 0],
         "column": cells.locations[:, 1],
         "active": cells.active,
         "score": cells.scores,
+        "snr": plane.fits["snr"],
         "n_pixels": np.diff(cells.masks.indptr),
-        "n_events": results.n_events,
-        "n_spans": [len(each) for each in spans],
+        "n_events": plane.n_events,
     }
+    statuses = enumerate(plane.fits["status"])
     return {
-        "name": results.name,
+        "number": plane.plane,
         "field_shape": cells.field_shape,
-        "n_frames": results.n_frames,
-        "frame_rate": cells.frame_rate,
         "diameter": cells.diameter,
-        "bin": bin_frames,
-        "series": {name: _packed(levels, np.uint8) for name, levels in series.items()},
-        "cells": {name: _packed(column) for name, column in (table | ranges).items()},
-        "spans": _packed(np.concatenate([np.empty((0, 3)), *spans]), "<i4"),
-        "events": _events(results),
-        "remarks": {n: f"· {s}" for n, s in enumerate(results.fits["status"]) if s != "ok"},
-        "image_step": image_step,
-        "images": _images(cells, image_step),
-        "basis": [_atom(atom) for atom in cells.basis[:MAX_ATOMS]],
-        "motion": _motion(results),
-        "facts": _facts(results),
-        "run": _run(results),
-        "notes": _notes(results, bin_frames),
+        "names": cells.names.tolist(),
+        "columns": {name: packed(values, "<f8") for name, values in (columns | ranges).items()},
+        "remarks": {cell: status.replace("_", " ") for cell, status in statuses if status != "ok"},
+        "pixels": packed(cells.masks.indices, "<u4"),
+        "weights": packed(cells.masks.data),
+        "series": {name: packed(values, detail.level_type) for name, values in series.items()},
+        "events": _events(plane, detail.events_per_cell),
+        "images": _images(cells, detail.image_step),
+        "basis": [_atom(atom) for atom in cells.basis[:_MAX_ATOMS]],
+        "gaps": motion.gaps(plane),
+        "motion": motion.motion_plots(plane, detail.motion_bin_frames),
+        "clip": motion.clip(plane),
+        "notes": {
+            "trace-note": detail.note(),
+            "gap-note": motion.gap_note(plane),
+            "motion-note": motion.motion_note(plane),
+        },
     }
-
-
-def _ceil(numerator: int, denominator: int) -> int:
-    return -(-numerator // denominator)
-
-
-def _packed(values: Any, dtype: Any = "<f4") -> str:
-    return base64.b64encode(np.asarray(values, dtype).tobytes()).decode()
-
-
-def _binned(values: np.ndarray, bin_frames: int, reduce: np.ufunc) -> np.ndarray:
-    binned = values[::bin_frames].copy()
-    for offset in range(1, bin_frames):  # several times faster than reduceat
-        later = values[offset::bin_frames]
-        reduce(binned[: len(later)], later, out=binned[: len(later)])
-    return binned
-
-
-def _levels(values: np.ndarray, low: Any, high: Any) -> np.ndarray:
-    scale = (_MISSING - 1) / np.where(high > low, high - low, np.float32(1))
-    levels = np.clip((values - low) * scale + 0.5, 0, _MISSING - 1)
-    return np.fmin(levels, _MISSING).astype(np.uint8)
 
 
 def _series(
-    results: CellsFile, bin_frames: int
+    plane: CellsFile, detail: _Detail
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """Return each series as levels ``(n_cells, n_bins)``, and each cell's ranges."""
-    shape = results.n_cells, _ceil(results.n_frames, bin_frames)
-    series = {name: np.empty(shape, np.uint8) for name in _SERIES}
-    ranges = {name: np.empty(shape[0]) for name in ("low", "high", "tallest", "peak", "rest")}
-    excluded = _binned(results["excluded"][:], bin_frames, np.logical_and)
-    for block in results.cell_blocks():
-        read = {source: results[source][:, block] for source in dict(_SERIES.values())}
-        binned = {
-            name: _binned(read[source], bin_frames, reduce)
+    n_bins = ceil(plane.n_frames / detail.bin_frames)
+    series = {name: np.empty((plane.n_cells, n_bins), detail.level_type) for name in _SERIES}
+    ranges = {name: np.empty(plane.n_cells) for name in ("low", "high", "tallest", "peak", "rest")}
+    left_out = plane.excluded | plane.motion.outlying
+    for block in plane.cell_blocks():
+        read = {source: plane[source][:, block] for source in dict(_SERIES.values())}
+        for values in read.values():
+            values[left_out] = np.nan  # the fit runs through these frames, with wide bounds
+        bins = {
+            name: binned(read[source], detail.bin_frames, reduce)
             for name, (source, reduce) in _SERIES.items()
         }
-        low = np.fmin.reduce(binned["dff_low"])
-        high, tallest, peak = (
-            np.fmax.reduce(binned[n]) for n in ("dff_high", "spikes", "denoised")
-        )
-        for name, values in binned.items():
-            levels = _levels(values, 0, tallest) if name == "spikes" else _levels(values, low, high)
-            levels[excluded] = _MISSING
-            series[name][block] = levels.T
-        rest = np.partition(series["denoised"][block], shape[1] // 4)[:, shape[1] // 4]
+        low = np.fmin.reduce(np.fmin(bins["dff_low"], bins["lower"]))
+        high = np.fmax.reduce(np.fmax(bins["dff_high"], bins["upper"]))
+        tallest, peak = (np.fmax.reduce(bins[name]) for name in ("spikes", "denoised"))
+        for name, values in bins.items():
+            bottom, top = (0, tallest) if name == "spikes" else (low, high)
+            series[name][block] = levels(values, bottom, top, detail.level_type).T
+        quartile = n_bins * np.count_nonzero(~left_out) // (4 * plane.n_frames)
+        rest = np.partition(series["denoised"][block], quartile)[:, quartile]
         for column, values in zip(ranges.values(), (low, high, tallest, peak, rest), strict=True):
             column[block] = values
     return series, ranges
 
 
-def _outlines(regions: list[np.ndarray]) -> list[np.ndarray]:
-    """Return, for each row of each region, the row with its first and last column."""
-    spans = []
-    for pixels in regions:
-        rows, columns = pixels[np.lexsort(pixels.T[::-1])].T
-        firsts = np.flatnonzero(np.diff(rows, prepend=-1))
-        lasts = np.append(firsts[1:], len(rows)) - 1
-        spans.append(np.column_stack([rows[firsts], columns[firsts], columns[lasts]]))
-    step = max(1, _ceil(sum(map(len, spans)), MAX_OUTLINE_ROWS))
-    return [each[::step] for each in spans]
-
-
-def _events(results: CellsFile) -> dict[str, str]:
-    events = results.events
+def _events(plane: CellsFile, per_cell: int | None) -> dict[str, str]:
+    events = plane.events
     shown = np.arange(len(events["cell"]))
-    if len(shown) > MAX_EVENTS:
+    if per_cell is not None:
         by_size = np.lexsort((-events["amplitude"], events["cell"]))
         rank = shown - np.searchsorted(events["cell"], events["cell"])
-        shown = by_size[rank < MAX_EVENTS // results.n_cells]
+        shown = by_size[rank < per_cell]
     names = ("cell", "frame", "amplitude", "amplitude_lower", "amplitude_upper")
-    return {name: _packed(events[name][shown]) for name in names}
+    return {name: packed(events[name][shown]) for name in names}
 
 
-def _picture(image: np.ndarray, low: float, high: float) -> dict[str, Any]:
-    levels = _levels(np.nan_to_num(image), low, high)
-    return {"width": image.shape[1], "pixels": _packed(levels, np.uint8)}
+def _picture(image: np.ndarray) -> dict[str, Any]:
+    return {"width": image.shape[1], "pixels": packed(image, np.uint8)}
 
 
 def _images(cells: Cells, step: int) -> list[dict[str, Any]]:
-    images = [("Mean", "The mean of the aligned frames.", cells.mean_image, 0.5)]
+    summaries = [
+        ("Mean", "The mean of the aligned frames.", cells.mean_image),
+        ("Maximum", "Each pixel's brightest moment.", cells.max_image),
+        ("Correlation", "How closely each pixel follows its neighbours.", cells.correlation_image),
+    ]
+    images = [
+        {"name": name, "note": note, "close_up": True} | _picture(greys(image[::step, ::step]))
+        for name, note, image in summaries
+        if image is not None
+    ]
     for order, image in enumerate(cells.score_images, start=1):
         note = _ORDER_NOTES.get(order, f"Evidence for a cell in the cumulant of order {order}.")
-        images.append((f"Order {order}", note, np.sqrt(np.maximum(image, 0)), 5))
-    return [
-        {"name": name, "note": note}
-        | _picture(image[::step, ::step], *np.percentile(image, [black, 99.7]))
-        for name, note, image, black in images
-    ]
+        evidence = greys(
+            np.sqrt(np.maximum(image[::step, ::step], 0)), _BLACK_PERCENTILE_OF_EVIDENCE
+        )
+        images.append({"name": f"Order {order}", "note": note} | _picture(evidence))
+    return images
 
 
 def _atom(atom: np.ndarray) -> dict[str, Any]:
-    return _picture(atom, -np.abs(atom).max(), np.abs(atom).max())
+    return _picture(levels(atom, -np.abs(atom).max(), np.abs(atom).max()))
 
 
-def _motion(results: CellsFile) -> dict[str, Any]:
-    shifts, bin_frames = results.cells.shifts, _ceil(results.n_frames, MAX_MOTION_BINS)
-    return {
-        "bin": bin_frames,
-        "reach": max(1.0, 1.1 * float(np.nanmax(np.abs(shifts)))),
-        "ranges": [
-            _packed(_binned(values, bin_frames, reduce))
-            for values in (*shifts.T, results["correlations"][:])
-            for reduce in (np.fmin, np.fmax)
-        ],
-    }
-
-
-def _facts(results: CellsFile) -> dict[str, str]:
-    cells = results.cells
-    minutes, seconds = divmod(round(results.n_frames / cells.frame_rate), 60)
-    return {
+def facts(results: CellsFile) -> dict[str, str]:
+    """Return the recording's headline numbers, under their names."""
+    planes, first = results.planes, results.planes[0]
+    n_active = sum(plane.cells.active.sum() for plane in planes)
+    minutes, seconds = divmod(round(first.n_frames / first.cells.frame_rate), 60)
+    numbers = {
         "Cells": f"{results.n_cells:,}",
-        "Active": f"{cells.active.sum():,}",
-        "Silent": f"{(~cells.active).sum():,}",
-        "Events": f"{results.n_events.sum():,}",
-        "Frames": f"{results.n_frames:,} at {cells.frame_rate:g} Hz",
+        "Active": f"{n_active:,}",
+        "Silent": f"{results.n_cells - n_active:,}",
+        "Events": f"{sum(plane.n_events.sum() for plane in planes):,}",
+        "Frames": f"{first.n_frames:,} at {first.cells.frame_rate:g} Hz",
         "Length": f"{minutes} min {seconds} s",
-        "Rows × columns": "{} × {}".format(*cells.field_shape),
+        "Rows × columns": "{} × {}".format(*first.cells.field_shape),
     }
+    if len(planes) > 1:
+        numbers["Planes"] = str(len(planes))
+    if results.settings.get("trials"):
+        numbers["Trials"] = f"{len(first.part_starts):,}"
+    return numbers
 
 
 def _run(results: CellsFile) -> dict[str, str]:
     files = results.files
     if len(files) > _LISTED_FILES:
         files = [*files[: _LISTED_FILES - 2], f"… {len(files):,} in all …", files[-1]]
-    given = {"diameter": results.cells.diameter} | results.settings
-    settings = (f"{key} {value}" for key, value in given.items() if value not in (None, ""))
+    settings = (
+        f"{key} {value}" for key, value in results.settings.items() if value not in (None, "")
+    )
     return {
-        "Files": "\n".join(files) or "none: the movie is simulated",
-        "Settings": ", ".join(settings)[:2000],
+        "Files": "\n".join(files) or "none: the movie was not in a file",
+        "Settings": ", ".join(settings)[:_MAX_SETTINGS_TEXT],
+        "Cell diameter": ", ".join(f"{plane.cells.diameter:.3g}" for plane in results.planes)
+        + " pixels",
+        "Dark level": ", ".join(f"{plane.dark_level:.5g}" for plane in results.planes),
         "Version": f"chomp {__version__}",
-    }
-
-
-def _notes(results: CellsFile, bin_frames: int) -> dict[str, str]:
-    cut = []
-    if bin_frames > 1:
-        cut.append(f"The page holds the range of every {bin_frames} frames.")
-    if results.n_events.sum() > MAX_EVENTS:
-        cut.append(f"Each cell shows its {MAX_EVENTS // results.n_cells} largest events.")
-    largest = np.nanmax(np.hypot(*results.cells.shifts.T))
-    registered = not np.isnan(results["correlations"][:]).all()
-    return {
-        "trace-note": " ".join([*cut, "All the data is in cells.h5."] if cut else []),
-        "denoised-key": f"denoised, with {results.settings['confidence']:.0%} bounds",
-        "motion-note": f"largest shift {largest:.1f} pixels" if registered else "not corrected",
     }

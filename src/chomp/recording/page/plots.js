@@ -4,7 +4,7 @@
 const $ = (id) => document.getElementById(id);
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
-const MARGIN = { left: 56, right: 12, top: 6, bottom: 22 };
+const MARGIN = { left: 66, right: 12, top: 6, bottom: 22 };
 
 function decode(text, Type = Uint8Array) {
   const binary = atob(text);
@@ -12,6 +12,14 @@ function decode(text, Type = Uint8Array) {
   for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
   return new Type(bytes.buffer);
 }
+
+const decodeAll = (texts, Type) =>
+  Object.fromEntries(Object.entries(texts).map(([name, text]) => [name, decode(text, Type)]));
+
+// Numbers as text. `digits` keeps three that count, however small the number is.
+const fixed = (value, places) => (Number.isFinite(value) ? value.toFixed(places) : "–");
+const digits = (value) => (Number.isFinite(value) && Math.abs(value) < 100 ? value.toPrecision(3) : fixed(value, 0));
+const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 function add(parent, tag, text = "") {
   const element = parent.appendChild(document.createElement(tag));
@@ -54,15 +62,29 @@ function ticks(low, high, count) {
   return values;
 }
 
+// Return the lowest and highest values that a view shows of some series of bins, with a margin.
+function visibleRange(view, bin, allSeries) {
+  let [low, high] = [Infinity, -Infinity];
+  for (const series of allSeries) {
+    for (const value of series.subarray(Math.floor(view.first / bin), Math.ceil(view.last / bin) + 1)) {
+      if (value < low) low = value;
+      if (value > high) high = value;
+    }
+  }
+  return low <= high ? { low: low - (high - low) / 30, high: high + (high - low) / 30 } : { low: 0, high: 1 };
+}
+
 // Axes over the frames from `view.first` to `view.last`, in which series of bins are drawn.
+// The canvas keeps its latest `plot`, which tells what lies under the pointer.
 class Plot {
   constructor(canvas, view, { low, high, label, timeAxis = true, grid = true }) {
     const { pen, width, height } = surface(canvas);
     if (!(high > low)) [low, high] = [(low || 0) - 0.5, (low || 0) + 0.5];
-    Object.assign(this, { pen, view });
+    canvas.plot = Object.assign(this, { pen, view, low, high });
     this.width = Math.max(1, width - MARGIN.left - MARGIN.right);
     this.height = height - MARGIN.top - (timeAxis ? MARGIN.bottom : MARGIN.top);
     this.x = (frame) => MARGIN.left + (this.width * (frame - view.first)) / (view.last - view.first);
+    this.frameAt = (x) => view.first + clamp((x - MARGIN.left) / this.width, 0, 1) * (view.last - view.first);
     this.y = (value) => MARGIN.top + (this.height * (high - value)) / (high - low);
     this.drawAxes(grid ? ticks(low, high, Math.max(4.5, this.height / 32)) : [], label, timeAxis);
     pen.beginPath();
@@ -82,7 +104,7 @@ class Plot {
       pen.fillStyle = line;
       pen.fillRect(MARGIN.left, Math.round(this.y(level)), this.width, 1);
       pen.fillStyle = muted;
-      pen.fillText(level, MARGIN.left - 6, this.y(level));
+      pen.fillText(level && Math.abs(level) < 1e-3 ? level.toExponential() : level, MARGIN.left - 6, this.y(level));
     }
     Object.assign(pen, { fillStyle: muted, textAlign: "center" });
     const times = ticks(view.first / view.rate, view.last / view.rate, this.width / 70);
@@ -129,11 +151,47 @@ class Plot {
     Object.assign(pen, { strokeStyle: style, lineWidth, lineJoin: "round" }).stroke();
   }
 
+  // Fill between two series, in a separate piece for each stretch of frames that has values.
   band(lows, highs, bin, style) {
-    const columns = this.columns(lows, highs, bin).filter(([, low, high]) => low <= high);
+    const { pen } = this;
+    const stretches = [[]];
+    for (const column of this.columns(lows, highs, bin)) {
+      if (column[1] <= column[2]) stretches.at(-1).push(column);
+      else if (stretches.at(-1).length) stretches.push([]);
+    }
+    pen.fillStyle = style;
+    for (const columns of stretches) {
+      pen.beginPath();
+      for (const [x, low] of columns) pen.lineTo(x, this.y(low));
+      for (const [x, , high] of columns.reverse()) pen.lineTo(x, this.y(high));
+      pen.fill();
+    }
+  }
+
+  // Cover frames that were left out, whatever was drawn there, and name them if there is room.
+  shade({ first, last, label }, named) {
+    const [left, right] = [this.x(first - 0.5), this.x(last + 0.5)];
+    this.pen.fillStyle = colour("gap");
+    this.pen.fillRect(left, MARGIN.top, Math.max(1, right - left), this.height);
+    if (named) this.caption(label, left, right, MARGIN.top + this.height / 2);
+  }
+
+  divide({ first, last, label }, named) {
+    const left = this.x(first - 0.5);
+    this.pen.fillStyle = colour("trial");
+    if (first > 0) this.pen.fillRect(Math.round(left), MARGIN.top, 1, this.height);
+    if (named) this.caption(label, left, this.x(last + 0.5), MARGIN.top + 5);
+  }
+
+  caption(text, left, right, y) {
+    [left, right] = [Math.max(left, MARGIN.left), Math.min(right, MARGIN.left + this.width)];
+    this.pen.fillStyle = colour("muted");
+    if (this.pen.measureText(text).width + 4 < right - left) this.pen.fillText(text, (left + right) / 2, y);
+  }
+
+  dot(frame, value, style) {
     this.pen.beginPath();
-    for (const [x, low] of columns) this.pen.lineTo(x, this.y(low));
-    for (const [x, , high] of columns.reverse()) this.pen.lineTo(x, this.y(high));
+    this.pen.arc(this.x(frame), this.y(value), 2.2, 0, 2 * Math.PI);
     Object.assign(this.pen, { fillStyle: style }).fill();
   }
 
@@ -143,24 +201,42 @@ class Plot {
   }
 }
 
-// Report drags as `onDrag(start, now, done)` and other presses as `onClick(point)`.
-function followPointer(canvas, onDrag, onClick) {
-  let start = null;
-  let dragged = false;
+// Report what the pointer does on a canvas: `drag(start, now, done)`, `click(point)`, `reset()`
+// for a double click, and `describe(point)`, whose text is shown beside the pointer.
+// A double click begins as a click, so `click` returns a function that takes it back.
+function followPointer(canvas, { drag, click, reset, describe }) {
+  let [start, dragged, undo] = [null, false, null];
   const point = (event) => ({ x: event.offsetX, y: event.offsetY });
   canvas.onpointerdown = (event) => {
+    if (event.button) return;
     [start, dragged] = [point(event), false];
     canvas.setPointerCapture(event.pointerId);
   };
   canvas.onpointermove = (event) => {
+    showTip(start ? "" : describe(point(event)), event);
     if (!start) return;
     dragged ||= Math.hypot(event.offsetX - start.x, event.offsetY - start.y) > 4;
-    if (dragged) onDrag(start, point(event), false);
+    if (dragged) drag(start, point(event), false);
   };
   canvas.onpointerup = (event) => {
-    if (start && dragged) onDrag(start, point(event), true);
-    else if (start) onClick?.(point(event));
+    if (start && dragged) drag(start, point(event), true);
     start = null;
   };
+  canvas.onclick = (event) => {
+    if (event.detail < 2) undo = dragged ? null : click?.(point(event));
+  };
+  canvas.ondblclick = () => {
+    undo?.();
+    undo = null;
+    reset();
+  };
   canvas.onpointercancel = () => (start = null);
+  canvas.onpointerleave = () => showTip("");
+}
+
+function showTip(text, event) {
+  const tip = Object.assign($("tip"), { textContent: text, hidden: !text });
+  if (!text) return;
+  tip.style.left = `${Math.min(event.clientX + 14, document.documentElement.clientWidth - tip.offsetWidth - 4)}px`;
+  tip.style.top = `${Math.min(event.clientY + 14, innerHeight - tip.offsetHeight - 4)}px`;
 }

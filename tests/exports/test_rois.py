@@ -10,6 +10,7 @@ from PIL import Image
 from roifile import ROI_TYPE, ImagejRoi, roiread, roiwrite
 
 from chomp.io.imagej import write_imagej
+from chomp.io.regions import read_regions, write_regions
 from chomp.io.rois import read_rois
 
 FIELD = (30, 70)
@@ -166,3 +167,20 @@ def test_regions_that_do_not_fit_are_refused(tmp_path, entry, message):
     (tmp_path / "a.json").write_text(json.dumps([entry]))
     with pytest.raises(ValueError, match=message):
         read_rois(tmp_path / "a.json", FIELD)
+
+
+def test_regions_round_trip(tmp_path):
+    regions = [np.array([[1, 50], [2, 50]]), np.array([[3, 4]])]
+    write_regions(tmp_path / "a.json", regions)
+    assert [r.tolist() for r in read_regions(tmp_path / "a.json")] == [r.tolist() for r in regions]
+    with pytest.raises(ValueError, match="row 1, column 50, outside the field of 64 rows and 48"):
+        read_regions(tmp_path / "a.json", (64, 48))
+
+
+@pytest.mark.parametrize(
+    "content", [{}, [{"pixels": [[1, 2]]}], [{"coordinates": []}], [{"coordinates": [[1.5, 2]]}]]
+)
+def test_regions_of_another_form(tmp_path, content):
+    (tmp_path / "a.json").write_text(json.dumps(content))
+    with pytest.raises(ValueError, match="coordinates"):
+        read_regions(tmp_path / "a.json")
