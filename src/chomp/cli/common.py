@@ -24,6 +24,8 @@ def naming_options(message: str) -> str:
     context = typer.main.get_current_context(silent=True)
     parameters = context.command.params if context else []
     options = {each.name: each.opts[0] for each in parameters if each.opts[0].startswith("--")}
+    for each in parameters:  # `no_header` stands for --no-header
+        options |= {f"no_{each.name}": negation for negation in each.secondary_opts}
     return re.sub(r"`(\w+)`", lambda name: options.get(name[1], name[0]), message)
 
 

@@ -29,7 +29,6 @@ class Hdf5Stack(Stack):
         super().__init__(path, dataset.shape or (), dataset.dtype, _axes(dataset, group))
         _check_written(path, dataset)
         self.name = name
-        self.is_reversed = "MATLAB_class" in dataset.attrs
         self._open: h5py.Dataset | SpooledLayers | None = None
         attributes = dataset.attrs if _nwb_type(group) else {}
         self._conversion = float(attributes.get("conversion", 1))
@@ -127,7 +126,8 @@ def _axes(dataset: h5py.Dataset, group: h5py.Group) -> str:
         width_height = tuple(group.get("dimension", ())[:2])
         swapped = width_height == dataset.shape[2:0:-1] != dataset.shape[1:3]
         return ("TYXZ" if swapped else "TXYZ")[: dataset.ndim]
-    if _nwb_type(group) == "RoiResponseSeries":
+    is_ours = str(dataset.file.attrs.get("format")).startswith("chomp ") and dataset.ndim == 2
+    if is_ours or _nwb_type(group) == "RoiResponseSeries":
         return "T".ljust(dataset.ndim, "?")
     if "MATLAB_class" in dataset.attrs and dataset.ndim == 3:
         return "TXY"  # MATLAB stores its rows × columns × frames in reverse

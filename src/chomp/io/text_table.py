@@ -1,223 +1,161 @@
 """Read a table of numbers from text, as spreadsheets and other programs save it."""
 
+import codecs
 import csv
-import math
+import io
 import re
-import statistics
-from array import array
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO
 
 import numpy as np
+import pandas as pd
 
-_SAMPLE_LINES = 200
-_MISSING = re.compile(r"|na|n/a|<na>|null|none|#n/?[av]|#[a-z/0]+[!?]", re.IGNORECASE)
-_WORD = re.compile(r"[^\W\d]\S*(\s+\D.*)?")
-_WHOLE = re.compile(r"\s*\d+\s*")
-_DECIMAL = re.compile(r"\d[.,．]\d{2}")
-_GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+from chomp.io.text_layout import MISSING, NUMBER, Layout, dialect, find_layout, is_comment, trimmed
 
-csv.field_size_limit(2**30)
-
-
-class TextTable(NamedTuple):
-    """Numbers, with the names above them and the first column of text, where there are any."""
-
-    values: np.ndarray
-    header: list[str] | None
-    labels: list[str] | None
+# The layout is told from this many lines, or from fewer if they are very long.
+_MOST_LINES, _FEWEST_LINES, _SAMPLE_CHARACTERS = 400, 12, 2**19
+_BLOCK_BYTES = 2**20
+_QUANTITY = re.compile(r"\W{0,2}\d[\d.,\s]*(\W|\s[^\W\d]{1,3})?")  # such as 12%, or 3.5 mV
 
 
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
+@dataclass(frozen=True)
+class Table:
+    """Columns of numbers or of text, before any is chosen as a trace or a clock."""
+
+    values: np.ndarray  # (n_rows, n_columns); NaN in columns of text
+    names: list[str] | None = None
+    texts: dict[int, pd.Series] = field(default_factory=dict)
+    faults: dict[int, str] = field(default_factory=dict)  # why a column cannot be used
+    notes: list[str] = field(default_factory=list)
 
 
-def read_text_table(path: Path) -> TextTable:
-    """Read numbers separated by commas, semicolons, tabs, bars or spaces.
-
-    Titles, comments, blank lines and columns of words are skipped. An empty cell is NaN.
-    """
+def read_text_table(path: Path, *, header: bool | None, decimal: str | None) -> Table:
+    """Read numbers separated by commas, semicolons, tabs, bars or spaces. Empty cells are NaN."""
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            sample = list(islice(file, _SAMPLE_LINES))
-            if any("\0" in line for line in sample):
-                raise UnicodeError
-            return _read(_rows(chain(sample, file), _separator(sample)))
+        sample = _first_lines(path)
+        layout = find_layout(sample, header=header, decimal=decimal)
+        frame, lines = _read_frame(path, layout, sample)
     except UnicodeError:
-        raise ValueError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from None
-    except (ValueError, csv.Error) as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise ValueError("it is not UTF-8 text: save it as CSV UTF-8") from None
+    except csv.Error as error:
+        raise ValueError(str(error)) from None
+
+    texts, faults = {}, {}
+    for column in np.flatnonzero([kind.kind not in "iuf" for kind in frame.dtypes]).tolist():
+        cells = frame[column].astype("string").str.strip()
+        cells = cells.mask(cells.isin(MISSING))
+        filled = cells.dropna()
+        if len(filled) and not any(map(_is_numeric, filled.iloc[:: len(filled) // 100 + 1])):
+            texts[column], frame[column] = cells, np.nan
+            continue
+        frame[column] = _numbers(cells, layout.decimal)
+        if (bad := np.flatnonzero(frame[column].isna() & cells.notna())).size:
+            line = lines[bad[0]] if lines else f"{layout.n_lines_above + bad[0] + 1}"
+            faults[column] = f"line {line}: {cells.iloc[bad[0]][:40]!r} is not a number"
+    return Table(frame.to_numpy(float), layout.names, texts, faults)
 
 
-def _separator(sample: list[str]) -> str:
-    """Choose by the later lines, which are past any title."""
-    lines = [line.strip(" \n") for line in sample if line.strip()]
-    later = lines[len(lines) // 2 :]
-    for separator in "\t;|,":
-        if 2 * sum(separator in line for line in later) > len(later):
-            break
-    else:
-        return " " if all(" " in line for line in later[: len(later) // 2 + 1]) else ";"
-    # One column with decimal commas gives itself away by its header, or by digits such as ",05".
-    split = separator == "," and all(re.fullmatch(r"-?\d+(,\d+([eE].\d+)?)?", s) for s in later)
-    if split:
-        above = [line for line in lines if not re.match(r"-?\d", line)]
-        if (above and "," not in above[-1]) or any(re.search(r",0\d", line) for line in lines):
-            return ";"
-    return separator
+def _first_lines(path: Path) -> list[str]:
+    lines: list[str] = []
+    size = 0
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        for line in file:
+            if "\0" in line:
+                raise UnicodeError
+            lines.append(line)
+            size += len(line)
+            if len(lines) >= (_FEWEST_LINES if size > _SAMPLE_CHARACTERS else _MOST_LINES):
+                break
+    return lines
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[_Row]:
-    lines = (line.strip(" \n") + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return (_Row(reader.line_num, cells) for cells in reader)
+def _read_frame(
+    path: Path, layout: Layout, sample: Sequence[str]
+) -> tuple[pd.DataFrame, list[int] | None]:
+    """Parse the rows. If any looks odd, check each line, and return the rows' line numbers too."""
+    with path.open("rb") as file:
+        start = len(codecs.BOM_UTF8) * (file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8)
+        start += len("".join(sample[: layout.n_lines_above]).encode())
+        file.seek(start)
+        try:
+            frame = _parse(file, layout)
+            file.seek(start)
+            if _is_regular(frame, file, layout):
+                return frame, None
+        except (pd.errors.ParserError, pd.errors.ParserWarning):
+            pass  # the check of each line says what is wrong
+        file.seek(start)
+        with io.TextIOWrapper(file, "utf-8", newline="") as text:
+            rows, lines = _checked_rows(text, layout)
+    return _parse(rows, layout), lines
 
 
-def _number(cell: str) -> float | None:
-    text = cell.strip().replace("\N{MINUS SIGN}", "-")
-    if _MISSING.fullmatch(text):
-        return math.nan
-    try:
-        return float(text.replace(",", "."))
-    except ValueError:
-        return None
-
-
-def _is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith("#") and _number(cells[0]) is None
-
-
-def _text_columns(rows: list[_Row], width: int) -> list[int]:
-    """The first column may hold any text, such as dates; the others only words."""
-    full = [row.cells for row in rows[:9] if len(row.cells) == width]
-
-    def is_text(cell: str, column: int) -> bool:
-        return (column == 0 or bool(_WORD.fullmatch(cell))) and _number(cell) is None
-
-    return [i for i in range(width) if 2 * sum(is_text(row[i], i) for row in full) > len(full)]
-
-
-def _is_data(cells: list[str], under_names: bool) -> bool:
-    """A row of measurements with one bad cell must not pass for a header."""
-    filled = [cell for cell in cells if cell.strip()]
-    numbers = [cell for cell in filled if _number(cell) is not None]
-    if under_names and len(cells) == 1 and _DECIMAL.search(cells[0]):
-        return True
-    if not numbers or 2 * len(numbers) < len(filled):
-        return False
-    return len(numbers) == len(filled) or under_names or not all(map(_WHOLE.fullmatch, numbers))
-
-
-def _is_numbering(first: list[str], later: list[_Row]) -> bool:
-    """Tell a header of numbers, as pandas writes for unnamed columns, from a first frame."""
-    names = first if first[0].strip() else first[1:]
-    if not names or not all(map(_WHOLE.fullmatch, names)) or len(set(names)) < len(names):
-        return False
-    numbers = list(map(int, names))
-    if len(names) > 2 and numbers[0] < 2 and numbers == [*range(numbers[0], numbers[-1] + 1)]:
-        return True
-    whole = [bool(_WHOLE.fullmatch(row.cells[-1].lstrip("-"))) for row in later]
-    return not any(whole)
-
-
-def _check_commas(rows: list[_Row]) -> None:
-    """Refuse a table in which commas may just as well separate thousands."""
-    cells = [(row.line, cell.strip()) for row in rows for cell in row.cells[:100]]
-    with_comma = [(line, cell) for line, cell in cells if "," in cell]
-    others = any(re.fullmatch(r"-?\d{3}", cell) for _, cell in cells)
-    if with_comma and others and all(_GROUPED.fullmatch(cell) for _, cell in with_comma):
-        line, cell = with_comma[0]
-        raise ValueError(
-            f"line {line}: the comma in {cell!r} may mark decimals or thousands. "
-            "Save the numbers with a decimal point and no thousands separator"
+def _parse(source: IO, layout: Layout) -> pd.DataFrame:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        warnings.simplefilter("error", pd.errors.ParserWarning)
+        return pd.read_csv(
+            source,
+            sep=r"\s+" if layout.separator == " " else layout.separator,
+            decimal=layout.decimal,
+            header=None,
+            names=range(layout.width),
+            index_col=False,
+            na_values=MISSING,
+            keep_default_na=False,
+            skipinitialspace=True,
+            skip_blank_lines=layout.width > 1,
         )
 
 
-def _read(rows: Iterator[_Row]) -> TextTable:
-    sample = list(islice(rows, _SAMPLE_LINES))
-    filled = [row for row in sample if any(map(str.strip, row.cells))]
-    later = filled[len(filled) // 2 :]
-    if not later:
-        raise ValueError("the file is empty")
-    width = statistics.mode(len(row.cells) for row in later)
-    texts = _text_columns(later, width)
-    header, start = _find_header(filled, width, texts)
-    body = chain((row for row in sample if row.line > start), rows)
-    values, labels = _read_body(body, width, texts)
-    if header:
-        header = [name.strip() for name in [header[0].removeprefix("#"), *header[1:]]]
-        header = header[not header[0] and len(header) > width :]  # the "#" of numpy.savetxt
-        if any(header[width:]):
-            raise ValueError(f"the header has {len(header)} names, and the rows {width} values")
-        # R leaves out the name of the column that numbers the rows.
-        header = _without(([""] * (width - len(header)) + header)[:width], texts)
-    if values.shape[1] > 1 and np.isnan(values[:, -1]).all() and not (header and header[-1]):
-        values, header = values[:, :-1], header and header[:-1]  # each line ends in a separator
-    return TextTable(values, header, labels or None)
+def _is_regular(frame: pd.DataFrame, file: IO[bytes], layout: Layout) -> bool:
+    """Say whether there can be no comments, and no short lines, which pandas pads with NaN."""
+    first, last = frame[0], frame[layout.width - 1]
+    if first.dtype.kind not in "iuf" and first.astype("string").str.startswith("#").any():
+        return False
+    if not last.hasnans:
+        return True
+    if layout.width == 1 or layout.separator == " ":
+        return False
+    blocks = iter(lambda: file.read(_BLOCK_BYTES), b"")
+    n_separators = sum(block.count(layout.separator.encode()) for block in blocks)
+    return n_separators == len(frame) * (layout.width - 1)
 
 
-def _without(cells: list[str], columns: list[int]) -> list[str]:
-    return [cell for i, cell in enumerate(cells) if i not in columns] if columns else cells
+def _checked_rows(text: IO[str], layout: Layout) -> tuple[IO[str], list[int]]:
+    """Return the rows without comments and blank lines, and the line of each."""
+    rows, lines, blank_line = io.StringIO(), [], 0
+    writer = csv.writer(rows, delimiter=layout.separator)
+    reader = csv.reader((line.lstrip(" ") for line in text), **dialect(layout.separator))
+    for cells in reader:
+        line, cells = layout.n_lines_above + reader.line_num, trimmed(cells, layout.separator)
+        if not cells:
+            blank_line = blank_line or line
+        elif not is_comment(cells[0]):
+            if blank_line and layout.width == 1:
+                raise ValueError(
+                    f"line {blank_line} is empty: write NaN there for a missing frame, or delete it"
+                )
+            if len(cells) < layout.width or any(cells[layout.width :]):
+                raise ValueError(f"line {line} has {len(cells)} cells, and others {layout.width}")
+            writer.writerow(cells[: layout.width])
+            lines.append(line)
+    rows.seek(0)
+    return rows, lines
 
 
-def _find_header(rows: list[_Row], width: int, texts: list[int]) -> tuple[list[str] | None, int]:
-    """Return the names, if any, and the last line above the numbers."""
-    titles: list[list[str]] = []
-    for index, (_, cells) in enumerate(rows):  # noqa: B007
-        is_wide = len(cells) >= width - (width > 2)
-        under_names = bool(titles) and all(_number(cell) is None for cell in titles[-1])
-        if is_wide and not _is_comment(cells) and _is_data(_without(cells, texts), under_names):
-            break
-        if is_wide and (width < 3 or 2 * sum(map(bool, cells)) > width):  # not a padded title
-            titles.append(cells)
-    else:
-        raise ValueError("it holds no rows of numbers")
-    _check_commas(rows[index:])
-    if not titles and rows[index + 1 :] and _is_numbering(cells, rows[index + 1 :]):
-        return cells, rows[index].line
-    # A row of units or of states may follow the names, and repeats itself more.
-    header = max(reversed(titles) if width == 1 else titles, key=_count_names, default=None)
-    return header, rows[index - 1].line if index else 0
+def _is_numeric(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell) or _QUANTITY.fullmatch(cell))
 
 
-def _count_names(cells: list[str]) -> int:
-    return sum(any(map(str.isalnum, cell)) for cell in set(cells))
-
-
-def _read_body(rows: Iterable[_Row], width: int, texts: list[int]) -> tuple[np.ndarray, list[str]]:
-    values, labels = array("d"), []
-    n_rows = n_kept = blank_line = 0
-    for line, cells in rows:
-        if not cells or (len(cells) == 1 and cells[0].isspace()):
-            blank_line = blank_line or (line if n_rows else 0)
-            continue
-        if _is_comment(cells):
-            continue
-        if blank_line and width == 1:
-            raise ValueError(
-                f"line {blank_line} is empty: write NaN there for a missing frame, or delete it"
-            )
-        if any(map(str.strip, cells[width:])) or len(cells) < width:
-            raise ValueError(f"line {line} has {len(cells)} cells, and other lines {width}")
-        try:
-            values.fromlist(list(map(float, _without(cells[:width], texts))))
-        except ValueError:
-            values.fromlist(_parse(cells[:width], texts, line))
-        labels += [cells[column].strip() for column in texts[:1]]
-        n_rows += 1
-        n_kept = n_rows if any(cells) else n_kept  # spreadsheets leave empty rows at the end
-    return np.frombuffer(values).reshape(n_rows, -1)[:n_kept], labels[:n_kept]
-
-
-def _parse(cells: list[str], texts: list[int], line: int) -> list[float]:
-    numbers = []
-    for column, cell in enumerate(cells):
-        if column in texts:
-            continue
-        if (number := _number(cell)) is None:
-            raise ValueError(f"line {line}, column {column + 1}: {cell[:40]!r} is not a number")
-        numbers.append(number)
-    return numbers
+def _numbers(cells: pd.Series, decimal: str) -> np.ndarray:
+    """Convert what pandas left as text, such as grouped thousands. Anything else becomes NaN."""
+    cells = cells.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
+    groupers = r"[.' ]" if decimal == "," else r"[,' ]"
+    is_grouped = cells.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({groupers}\d{{3}})+(\{decimal}\d*)?")
+    cells = cells.mask(is_grouped.fillna(False), cells.str.replace(groupers, "", regex=True))
+    numbers = pd.to_numeric(cells.str.replace(decimal, "."), errors="coerce")
+    return numbers.to_numpy(float, na_value=np.nan)
