@@ -43,7 +43,7 @@ class MadeUpSweep:
         return plan_figures(Style.model_validate(style), {"s": request}, self.folder)["s"]
 
     def draw(self, *figures, **style):
-        drawing.draw_sweep(self, self.plan(*figures, **style))
+        drawing.draw_sweep(self, self.plan(*figures, **style), self.folder)
 
     def figure(self, name=None, **keys):
         return drawing.figure(self, name, **keys)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,14 @@ from chomp.plots.text import POINTS_PER_INCH, font, text_width, wrap
 
 Scale = Literal["linear", "log"]
 
-FAILURE_MARK = {"marker": "x", "ls": "none", "ms": 4.5, "mew": 1.1, "clip_on": False, "zorder": 5}
+FAILURE_MARK: dict[str, Any] = {
+    "marker": "x",
+    "ls": "none",
+    "ms": 4.5,
+    "mew": 1.1,
+    "clip_on": False,
+    "zorder": 5,
+}
 _LABELS_SHARE = 0.36  # of the figure's width, at most, for the names down its left side
 
 
@@ -148,3 +155,17 @@ def side_labels(levels: Sequence[str]) -> tuple[list[str], float]:
     typeface = font("ytick.labelsize")
     labels = [wrap(level, _LABELS_SHARE * figure_width(), typeface) for level in levels]
     return labels, max(text_width(label, typeface) for label in labels)
+
+
+def figure_of_height(height_em: float) -> Figure:
+    """Return an empty figure whose height grows with the style's font."""
+    return new_figure(em(height_em) / POINTS_PER_INCH)
+
+
+def count_text(counts: pd.Series) -> str:
+    """Return ``n = 10`` or ``n = 8–10``. A point with no trial is not drawn, and does not count."""
+    drawn = counts[counts > 0]
+    if drawn.empty:
+        return "n = 0"
+    low, high = int(drawn.min()), int(drawn.max())
+    return f"n = {low:,}" + (f"–{high:,}" if high > low else "")

@@ -114,7 +114,7 @@ def _draw(
             _mark_failures(series)
         _label(panel, chart, along, measured, is_sideways)
     is_box = marks is _distribution_marks
-    box = {"marker": "s", "ms": 6} if is_box else {}
+    box: dict[str, Any] = {"marker": "s", "ms": 6} if is_box else {}
     legend = [Line2D([], [], label=hue, **styles[hue] | box) for hue in hues if hue]
     return finish(
         figure,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib import colormaps, rcParams
+from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
@@ -57,7 +58,9 @@ def draw_heatmaps(chart: Chart) -> Figure:
         axes.vlines(_breaks(x_labels), -0.5, len(y_labels) - 0.5, "white", lw=1)
         axes.hlines(_breaks(chart.levels("y")), -0.5, len(x_labels) - 0.5, "white", lw=1)
         ends = (-0.5, len(y_labels) - 0.5)  # numbers rise upwards, and names read downwards
-        axes.set(xlim=(-0.5, len(x_labels) - 0.5), ylim=ends[:: 1 if _are_numbers(y_labels) else -1])
+        axes.set(
+            xlim=(-0.5, len(x_labels) - 0.5), ylim=ends[:: 1 if _are_numbers(y_labels) else -1]
+        )
         axes.tick_params(length=2, labelleft=panel.is_left, labelbottom=is_bottom)
         axes.set_xlabel(chart.titles.get("x", "") if is_bottom else "")
         axes.set_ylabel(chart.titles.get("y", "") if panel.is_left else "")
@@ -100,7 +103,7 @@ def _draw_cells(panel: Panel, shape: tuple[int, int], norm: Normalize) -> QuadMe
     )
     failed = rows["n_failed"].to_numpy() > 0
     if failed.any():  # in the cell's corner, clear of its number
-        panel.axes.plot(x[failed] + 0.3, y[failed] + 0.25, color=VERMILION, **FAILURE_MARK)  # type: ignore[arg-type]
+        panel.axes.plot(x[failed] + 0.3, y[failed] + 0.25, color=VERMILION, **FAILURE_MARK)
     panel.axes.spines[:].set_visible(False)
     return mesh
 
@@ -110,9 +113,9 @@ def _write_values(figure: Figure, meshes: Sequence[QuadMesh]) -> None:
     small, to_points = FontProperties(size="small"), POINTS_PER_INCH / figure.dpi
     cells = []
     for mesh in meshes:
-        means, axes = np.ma.masked_invalid(mesh.get_array()), mesh.axes
-        assert axes is not None
-        width, height = axes.bbox.size * to_points / means.shape[::-1]
+        means, axes = np.ma.asarray(mesh.get_array()), mesh.axes
+        assert isinstance(axes, Axes)
+        width, height = np.divide(axes.bbox.size, means.shape[::-1]) * to_points
         for (y, x), mean in np.ma.ndenumerate(means):
             text = _short(mean)
             if text_width(text, small) + 1 > width or text_height(text, small) > height:
@@ -120,8 +123,7 @@ def _write_values(figure: Figure, meshes: Sequence[QuadMesh]) -> None:
             is_light = np.dot(mesh.to_rgba(mean)[:3], (0.3, 0.59, 0.11)) > 0.5  # luminance
             cells.append((axes, x, y, text, "black" if is_light else "white"))
     for axes, x, y, text, colour in cells:
-        centred = {"ha": "center", "va": "center", "in_layout": False}
-        axes.text(x, y, text, color=colour, fontproperties=small, **centred)
+        axes.text(x, y, text, c=colour, size="small", ha="center", va="center", in_layout=False)
 
 
 def _short(number: float) -> str:

@@ -52,7 +52,7 @@ _DEFAULT_ASPECT = 0.62
 
 
 @contextmanager
-def styled(width_mm: float = PAGE_WIDTH_MM, mplstyle: str | None = None) -> Iterator[None]:
+def styled(width_mm: float = PAGE_WIDTH_MM, mplstyle: Path | None = None) -> Iterator[None]:
     """Draw in the house style, with a style sheet over it. Also a decorator: ``@styled()``."""
     width = width_mm / MM_PER_INCH
     size = {"figure.figsize": (width, _DEFAULT_ASPECT * width)}

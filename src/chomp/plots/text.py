@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 from matplotlib import rcParams
 from matplotlib.artist import Artist
@@ -22,7 +23,7 @@ _HINTING = 1.07  # a raster's glyphs are up to this much wider than their outlin
 _PIECE = re.compile(r"(?:\\\$|\$[^$]*\$|[^ _:])+[ _:]*|[ _:]+")
 
 
-def font(setting: str = "font.size") -> FontProperties:
+def font(setting: Any = "font.size") -> FontProperties:
     """Return the current style's font, at the size of one of its settings."""
     return FontProperties(size=rcParams[setting])
 
@@ -152,7 +153,7 @@ def _rewrap(text: Text, width: float) -> float:
 
 def labelled_artists(figure: Figure) -> list[Artist]:
     """Return one artist for each label in the figure's panels."""
-    entries = {}
+    entries: dict[str, Artist] = {}
     for axes in figure.axes:
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
             entries.setdefault(label, handle)

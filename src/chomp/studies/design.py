@@ -76,9 +76,14 @@ class Design(BaseModel):
     ranges: Ranges = {}
 
     @property
+    def all_axes(self) -> list[str]:
+        """The axes, without their groups."""
+        return [axis for group in self.axes for axis in group]
+
+    @property
     def scene_axes(self) -> list[str]:
         """The axes that decide a trial's data."""
-        return [axis for group in self.axes for axis in group if axis not in self.method_axes]
+        return [axis for axis in self.all_axes if axis not in self.method_axes]
 
     def range_of(self, metric: str) -> tuple[float, float]:
         """Return the least and the greatest value that a metric can take."""

@@ -1,7 +1,9 @@
 """The papers' figures, which a sweep of the right task can ask for by name."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
+DIGITISED = Path(__file__).parents[1] / "digitised"
 _PAPERS = "chomp.studies.figures.papers"
 
 
@@ -73,7 +75,7 @@ PAPER_FIGURES = {
         "From frames to spikes",
         f"{_PAPERS}.examples:chain",
         "One field of the middle condition: the true and the found sources over each pixel's "
-        "standard deviation, and the time courses of a few, with their fits and spikes.",
+        "root mean square, and the time courses of a few, with their fits and spikes.",
     ),
     "states": PaperFigure(
         "compressed",
@@ -102,6 +104,7 @@ PAPER_FIGURES = {
         "The error against the noise's norm in each trial, with a power law fitted to them. "
         "Theorem 1 of FCSS allows a slope of at most 1.",
         ("slope",),
+        least_width_em=28,
     ),
 }
 

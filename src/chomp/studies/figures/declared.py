@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
-from chomp.plots.charts import Chart
+from chomp.plots.charts import Chart, count_text
 from chomp.plots.comparisons import draw_differences, draw_distributions, draw_means
 from chomp.plots.heatmaps import draw_heatmaps
 from chomp.plots.palette import PALETTE
@@ -106,15 +106,6 @@ def _colours(values: pd.DataFrame, hue: pd.Series, figure: Declaration, looks: L
         colours = [PALETTE[index % len(PALETTE)] for index in range(n_levels)]
     chosen = [looks.style.colours.get(as_text(value)) for value in last.tolist()]
     return pd.Series([c or colours[i] for c, i in zip(chosen, hue.cat.codes, strict=True)])
-
-
-def count_text(counts: pd.Series) -> str:
-    """Return ``n = 10`` or ``n = 8–10``. A point with no trial is not drawn, and does not count."""
-    drawn = counts[counts > 0]
-    if drawn.empty:
-        return "n = 0"
-    low, high = int(drawn.min()), int(drawn.max())
-    return f"n = {low:,}" + (f"–{high:,}" if high > low else "")
 
 
 def _sentences(points: Points, figure: Declaration, looks: Looks) -> Iterator[str]:

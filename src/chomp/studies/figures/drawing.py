@@ -36,20 +36,20 @@ _DEFAULT_TITLES = {"summary": "Summary", "timing": "Time and memory"}
 _TIMING_CAPTION = "Time on one thread, warm, and the peak memory allocated beyond the input."
 
 
-def draw_sweep(results: "SweepResults", plan: FigurePlan) -> None:
-    """Write ``plan.files``: each figure, its values, and an index with the plan and captions."""
+def draw_sweep(results: "SweepResults", plan: FigurePlan, out: Path) -> None:
+    """Write ``plan.files`` in ``out``: figures, their values, and an index with the captions."""
     drawer, index = Drawer(results, plan), {}
     for name in plan.names:
         declaration = drawer.declaration(name)
         with drawer.in_style(declaration.width_mm):
             drawn = drawer.draw(declaration)
-            save_figure(drawn.figure, [results.folder / f"{name}.{s}" for s in plan.style.formats])
-        _write_table(results.folder / values_file(name), drawn.values)
+            save_figure(drawn.figure, [out / f"{name}.{s}" for s in plan.style.formats])
+        _write_table(out / values_file(name), drawn.values)
         for table, rows in drawn.tables.items():
-            _write_table(results.folder / f"{table}.csv", rows)
+            _write_table(out / f"{table}.csv", rows)
         index[name] = {"title": _heading(declaration), "caption": drawn.caption}
     stored = plan.model_dump(mode="json", exclude_defaults=True)
-    with atomic_file(results.folder / INDEX_FILE) as scratch:
+    with atomic_file(out / INDEX_FILE) as scratch:
         contents = {"format_version": FORMAT_VERSION, "figures": index, "plan": stored}
         scratch.write_text(json.dumps(contents, indent=2) + "\n", "utf-8")
 
@@ -113,7 +113,7 @@ class Drawer:
     def in_style(self, width_mm: float | None = None) -> Iterator[None]:
         """Draw in the study's style."""
         style = self.plan.style
-        with styled(width_mm or style.width_mm, style.mplstyle and str(style.mplstyle)):
+        with styled(width_mm or style.width_mm, style.mplstyle):
             matplotlib.rcParams["savefig.dpi"] = style.dpi
             yield
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from chomp.studies.design import Design
-from chomp.studies.figures.catalogue import PAPER_FIGURES
+from chomp.studies.figures.catalogue import DIGITISED, PAPER_FIGURES
 from chomp.studies.figures.checks import checked, own_function
 from chomp.studies.figures.colours import method_colours
 from chomp.studies.figures.declarations import Declaration, Style
@@ -42,7 +42,7 @@ class FigurePlan(BaseModel):
         Where users' drawing functions may lie.
     """
 
-    style: Style = Style()
+    style: Style = Style.model_validate({})
     declarations: list[Declaration] = []
     defaults: list[str] = []
     colours: dict[str, str] = {}
@@ -68,8 +68,10 @@ class FigurePlan(BaseModel):
 
     @property
     def inputs(self) -> list[Path]:
-        """The user's files that drawing reads."""
-        return [self.style.mplstyle] if self.style.mplstyle else []
+        """The files that drawing reads besides the results."""
+        is_of_paper = any(figure.kind in PAPER_FIGURES for figure in self.declarations)
+        digitised = sorted(DIGITISED.glob("*.csv")) if is_of_paper else []
+        return [*digitised, *([self.style.mplstyle] if self.style.mplstyle else [])]
 
     @property
     def code(self) -> list[str]:

@@ -79,8 +79,7 @@ def figure_points(
     drawn = series[is_drawn].groupby(_numbered(series, columns)[is_drawn])
     named = drawn.head(1)[[*columns, "label"]].set_axis(list(drawn.groups))
     named["n_failed"] = pd.Series(failed[kept]).groupby(rows["point"]).sum()
-    axes = [axis for group in design.axes for axis in group]
-    pooled = [axis for axis in axes if drawn[axis].nunique(dropna=False).max() > 1]
+    pooled = [axis for axis in design.all_axes if drawn[axis].nunique(dropna=False).max() > 1]
 
     tables, is_uneven = [], False
     for metric in figure.metrics:
@@ -97,6 +96,12 @@ def figure_points(
     table = pd.concat(tables, ignore_index=True)
     table["n_failed"] = table.pop("n_failed")
     return Points(table, outcomes.set_axis(["n_failed", "n_run"], axis=1), is_uneven, pooled)
+
+
+def points_by_condition(trials: pd.DataFrame, metric: str, design: Design) -> Points:
+    """Return each method's mean in each condition, on the trials that all of them finished."""
+    keys = {"kind": "line", "x": ["condition", *design.all_axes], "y": metric, "hue": "method"}
+    return figure_points(trials, Declaration.model_validate({"name": metric, **keys}), design)
 
 
 def _numbered(table: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:

@@ -62,10 +62,13 @@ def _section(name: str, results: "SweepResults") -> dict[str, Any]:
             }
             for figure_name, entry in read_index(results.folder)["figures"].items()
         ],
-        "is_uneven": summary.query("n > 0").groupby(["condition", "metric"])["n"].nunique().max() > 1,
+        "is_uneven": summary.query("n > 0").groupby(["condition", "metric"])["n"].nunique().max()
+        > 1,
         "summary": means_table(summary, design),
         "differences": len(differences) and means_table(differences, design),
-        "further_tables": {file: _short_table(results.folder / file) for file in plan.further_tables},
+        "further_tables": {
+            file: _short_table(results.folder / file) for file in plan.further_tables
+        },
         "settings": _as_yaml(manifest.pop("settings")),
         "manifest": _as_yaml(manifest),
     }

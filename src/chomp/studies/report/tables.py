@@ -54,7 +54,7 @@ def _entry(value: Any) -> Entry:
 
 def means_table(means: pd.DataFrame, design: Design) -> Table:
     """Turn ``summary.csv`` or ``differences.csv`` into a row for each condition and method."""
-    axes = [axis for group in design.axes for axis in group]
+    axes = design.all_axes
     metrics = list(means.loc[means["n"] > 0, "metric"].unique())
     has_failures = bool(means["n_failed"].any())
     series = means.groupby(["condition", "label"], sort=False).ngroup()

@@ -1,0 +1,1 @@
+"""The figures of the CHOMP paper and of the FCSS talk."""

@@ -1,0 +1,1 @@
+"""The data behind the figures of the CHOMP paper and of the FCSS talk."""
