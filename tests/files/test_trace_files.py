@@ -61,6 +61,14 @@ SAME = {
     "times rounded to 0.01": lambda t: timed(t, (np.arange(300) / 70).round(2)),
     "times that stand still": lambda t: timed(t, (np.arange(300) / 30).round(1)),
     "dates": lambda t: timed(t, pd.date_range("2024-01-01", periods=300, freq="100ms")),
+    "date and time": lambda t: plain(
+        t.assign(Date="2024-01-01", Time=[f"0:{n // 60:02}:{n % 60:02}" for n in range(300)])
+    ),
+    "an index of two levels": lambda t: t.set_index([t.index // 100, t.index % 100]).to_csv(),
+    "an index saved twice": lambda t: t.rename_axis("Unnamed: 0").reset_index().to_csv(),
+    "an empty first column": lambda t: "".join(f",{line}\n" for line in plain(t).splitlines()),
+    "settings above": lambda t: "rate,30.5,\nmouse,7,\n" + plain(t),
+    "rare remarks": lambda t: plain(t.assign(note=["puff, 3", *[""] * 299])),
     "remarks": lambda t: plain(t.assign(state="awake")),
 }
 
@@ -236,6 +244,26 @@ def test_a_row_for_each_trace_and_frame_is_refused(table, read, order, label):
     long = table.rename_axis("frame").reset_index().melt("frame", var_name="cell")
     with pytest.raises(ValueError, match="`columns`"):
         read(plain(long.sort_values(order).rename(columns={"cell": label})))
+
+
+@pytest.mark.parametrize(("decimal", "separator"), [(".", ","), (",", ";")])
+def test_grouped_thousands(table, read, decimal, separator):
+    marks = str.maketrans(".,", ".," if decimal == "." else ",.")
+    values = (table * 1000 + 3000).round()
+    for places, options in ((1, {}), (0, {"decimal": decimal})):
+        text = plain(values.map(f"{{:,.{places}f}}".format), sep=";").translate(marks)
+        text = plain(pd.read_csv(io.StringIO(text), sep=";", dtype=str), sep=separator)
+        np.testing.assert_array_equal(read(text, **options).values, values)
+    with pytest.raises(ValueError, match="decimals or thousands"):
+        read(text)
+
+
+def test_numbers_above_whole_numbers_are_names_or_a_frame_as_the_user_says(table, read):
+    counts = (100 * table + 5000).round().astype(int).set_axis([12, 40, 7], axis=1)
+    with pytest.raises(ValueError, match="`header` for names, or `no_header`"):
+        read(plain(counts))
+    assert read(plain(counts), header=True).names == ["12", "40", "7"]
+    assert len(read(plain(counts), header=False).values) == 301
 
 
 def test_trials_become_breaks(table, read):

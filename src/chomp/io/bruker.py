@@ -43,7 +43,7 @@ def find_runs(files: Sequence[Path], axes: str | None, plane: int | None) -> lis
 
 
 def _images_by_cycle(series: Sequence[_File]) -> dict[int, list[Run]]:
-    cycles = defaultdict(list)
+    cycles: dict[int, list[Run]] = defaultdict(list)
     for cycle, _, run in series:
         cycles[cycle] += [run._replace(times=range(page, page + 1)) for page in run.times]
     return cycles

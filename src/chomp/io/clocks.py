@@ -7,11 +7,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+NO_CLOCK = "none"
 Kind = Literal["time", "counter", "index"]
 
 _TIME_WORDS = {"time", "times", "timestamp", "timestamps", "datetime"}
-_TIME_STARTS = {"t", "sec", "secs", "second", "seconds", "ms", "msec"}
-_COUNTER_STARTS = {"frame", "frames", "index", "idx", "slice", "sample", "samples"}
+_TIME_UNITS = {"sec", "secs", "second", "seconds", "ms", "msec"}
+_COUNTED = {"frame", "frames", "index", "idx", "slice", "sample", "samples"}
+_COUNTS = {"number", "num", "no", "nr", "index", "idx", "id", "count", "counter"}
 _SKIP = 1.75  # usual steps: a longer step has skipped a frame
 _MOST_MISSING = 10  # times the rows: a longer gap is a pause, not dropped frames
 
@@ -31,9 +33,11 @@ def kind_by_name(name: str) -> Kind | None:
     words = re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
     if not words or any(map(str.isdigit, words)):
         return None
-    if words[0] in _TIME_STARTS or _TIME_WORDS.intersection(words):
+    first, *rest = words
+    is_unit = _TIME_UNITS.issuperset(words) or (first == "t" and {"s", *_TIME_UNITS} >= {*rest})
+    if _TIME_WORDS.intersection(words) or is_unit:
         return "time"
-    return "counter" if words[0] in _COUNTER_STARTS else None
+    return "counter" if first in _COUNTED and _COUNTS.issuperset(rest) else None
 
 
 def seconds_in(texts: pd.Series) -> np.ndarray | None:
@@ -55,6 +59,31 @@ def seconds_in(texts: pd.Series) -> np.ndarray | None:
             continue
         return (times - times.dropna().iloc[0]).dt.total_seconds().to_numpy(float, na_value=np.nan)
     return None
+
+
+def check_clock(clock: Clock, may_restart: bool) -> None:
+    """Refuse a column that cannot date the rows, and say what to do about it."""
+    steps = np.diff(clock.ticks)
+    if (gaps := np.flatnonzero(~np.isfinite(clock.ticks))).size:
+        fault = f"is empty in row {gaps[0] + 1} of the numbers"
+    elif len(steps) and ((steps < 0).mean() > 0.1 or not (steps > 0).any()):
+        fault = "does not rise"
+    elif (steps < 0).any() and clock.kind != "index" and not may_restart:
+        fault = f"goes back after {clock.ticks[(steps < 0).argmax()]:g}"
+        raise ValueError(
+            f"{clock.name} {fault}. If the rows are trials of the same traces, name those "
+            "with `columns`; otherwise save a column for each trace"
+        )
+    elif (steps == 0).any() and clock.kind == "counter":
+        fault = (
+            f"repeats {clock.ticks[(steps == 0).argmax()]:g}, as if several traces shared the rows"
+        )
+    else:
+        return
+    raise ValueError(
+        f"{clock.name} is taken for a clock, but {fault}. Mend it, or give `time_column` as "
+        f"another column or '{NO_CLOCK}', and name the traces with `columns`"
+    )
 
 
 def frame_numbers(clock: Clock) -> np.ndarray:

@@ -168,5 +168,6 @@ def _count_virtual_values(dataset: h5py.Dataset) -> int:
                 target.is_regular_hyperslab()
                 and any(h5py.h5s.UNLIMITED in part for part in target.get_regular_hyperslab())
             )
-            count += min(file[name].size, math.inf if is_unlimited else target.get_select_npoints())
+            held = file[name].size
+            count += held if is_unlimited else min(held, target.get_select_npoints())
     return count

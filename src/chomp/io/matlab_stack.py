@@ -24,6 +24,8 @@ def open_matlab(path: Path, dataset: str | None, min_dims: int) -> Stack:
     shapes = {
         name: values.shape for name, values in sorted(arrays.items()) if values.ndim >= min_dims
     }
+    if wanted is None:  # MATLAB's vectors have two axes too, but a table is likelier meant
+        shapes = {name: shape for name, shape in shapes.items() if 1 not in shape} or shapes
     name = wanted if wanted in arrays else choose_dataset(path, shapes, wanted, min_dims)
     return ArrayStack(arrays[name], "?" * arrays[name].ndim, path)
 

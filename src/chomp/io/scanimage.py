@@ -105,7 +105,7 @@ def _settings_block(file: tifffile.TiffFile) -> str:
 
 
 def _flattened(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         name = prefix + key
         flat |= _flattened(value, f"{name}.") if isinstance(value, dict) else {name: value}

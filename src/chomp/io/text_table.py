@@ -13,10 +13,12 @@ from typing import IO
 import numpy as np
 import pandas as pd
 
-from chomp.io.text_layout import MISSING, NUMBER, Layout, dialect, find_layout, is_comment, trimmed
+from chomp.io.text_cells import MISSING, NUMBER, dialect, is_comment, trimmed
+from chomp.io.text_layout import Layout, find_layout
 
 # The layout is told from this many lines, or from fewer if they are very long.
 _MOST_LINES, _FEWEST_LINES, _SAMPLE_CHARACTERS = 400, 12, 2**19
+_MOST_EMPTY_LINES = 10_000
 _BLOCK_BYTES = 2**20
 _QUANTITY = re.compile(r"\W{0,2}\d[\d.,\s]*(\W|\s[^\W\d]{1,3})?")  # such as 12%, or 3.5 mV
 
@@ -60,14 +62,17 @@ def read_text_table(path: Path, *, header: bool | None, decimal: str | None) -> 
 
 def _first_lines(path: Path) -> list[str]:
     lines: list[str] = []
-    size = 0
+    size = n_telling = 0
     with path.open(encoding="utf-8-sig", newline="") as file:
         for line in file:
             if "\0" in line:
                 raise UnicodeError
             lines.append(line)
             size += len(line)
-            if len(lines) >= (_FEWEST_LINES if size > _SAMPLE_CHARACTERS else _MOST_LINES):
+            n_telling += bool(re.search("[1-9]", line))  # gaps and zeros tell little
+            if n_telling >= (_FEWEST_LINES if size > _SAMPLE_CHARACTERS else _MOST_LINES):
+                break
+            if len(lines) >= _MOST_EMPTY_LINES:
                 break
     return lines
 

@@ -1,17 +1,25 @@
 """Choose the traces among a table's columns, by name or place, and put them on their frames."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
-from chomp.io.clocks import Clock, Kind, frame_numbers, kind_by_name, seconds_in
+from chomp.io.clocks import (
+    NO_CLOCK,
+    Clock,
+    Kind,
+    check_clock,
+    frame_numbers,
+    kind_by_name,
+    seconds_in,
+)
 from chomp.io.text_table import Table
 
-NO_CLOCK = "none"
 TRACE_LABEL = re.compile(
     r"(cell|roi|neuron|trace|unit|variable|label|name|id)([ _]?(id|name|number))?", re.IGNORECASE
 )
@@ -20,7 +28,9 @@ _IMAGEJ_COLUMN = re.compile(
     r"|Feret(?:X|Y|Angle)?|MinFeret|(?:Raw)?IntDen|Median|Skew|Kurt|%Area|Ch|Slice|Frame|AR|Round"
     r"|Solidity|M(?:in|ax)Thr)(\d*|\(.*\))"
 )
-_FEWEST_TICKS = 10  # fewer values may rise by chance
+_FEWEST_TICKS = 10  # fewer values may rise or repeat by chance
+_WIDEST_LONG_TABLE = 40  # a row for each trace and frame, with all of ImageJ's measures
+_ROWS_LOOKED_AT = 10_000
 
 
 @dataclass(frozen=True)
@@ -55,8 +65,8 @@ def choose_traces(
     if chosen is None:
         chosen = [n for n in candidates if n not in {*kinds, *unused, *table.texts}]
         if is_text:
-            _check_one_row_a_frame(table, names)
-        if is_text and time_column is None and not kinds and len(chosen) > 1:
+            _check_one_row_a_frame(table, names, kinds)
+        if is_text and time_column is None and {*kinds.values()} <= {"index"} and len(chosen) > 1:
             _check_first_column(table, chosen[0], names)
     _check_usable(table, chosen, names)
 
@@ -114,10 +124,11 @@ def unused_columns(table: Table) -> dict[int, str]:
 def _clock_columns(table: Table, candidates: list[int]) -> dict[int, Kind]:
     names = table.names or [""] * table.values.shape[1]
     kinds = {n: kind for n in candidates if (kind := kind_by_name(names[n]))}
-    if candidates and (first := candidates[0]) in table.texts:
-        kinds[first] = "time"
-    elif candidates and table.names and not names[first] and not any(names[:first]):
-        kinds[first] = "index"
+    if candidates and candidates[0] in table.texts and "time" not in kinds.values():
+        kinds[candidates[0]] = "time"
+    if table.names:  # pandas leaves the levels of its index unnamed
+        levels = takewhile(lambda n: not names[n], range(len(names)))
+        kinds |= {n: "index" for n in levels if n in candidates and n not in table.texts}
     is_dated = {
         n: seconds_in(table.texts[n].dropna()[:1]) is not None for n in kinds.keys() & table.texts
     }
@@ -144,22 +155,32 @@ def _check_first_column(table: Table, place: int, names: list[str]) -> None:
         )
 
 
-def _check_one_row_a_frame(table: Table, names: list[str]) -> None:
-    """Refuse a table in which a column of labels says which trace each row belongs to."""
-    for place in (n for n, name in enumerate(names) if TRACE_LABEL.fullmatch(name)):
-        labels = table.texts.get(place)
-        if labels is not None and labels.iloc[-4:].tolist() == ["Mean", "SD", "Min", "Max"]:
+def _check_one_row_a_frame(table: Table, names: list[str], clocks: Container[int]) -> None:
+    """Refuse a table in which a column says which trace each row belongs to."""
+    for place in (n for n in range(min(len(names), _WIDEST_LONG_TABLE)) if n not in clocks):
+        labels = table.texts.get(place, pd.Series(table.values[:, place], copy=False))
+        if labels.iloc[-4:].dropna().tolist() == ["Mean", "SD", "Min", "Max"]:
             raise ValueError("its last four rows are ImageJ's summary, not frames: delete them")
-        if labels is None:
-            counts = pd.Series(table.values[:, place]).value_counts()
-        else:  # ImageJ's are image:ROI:frame
-            counts = labels.str.replace(r"(?<=:)(.+?):.*", r"\1", regex=True).value_counts()
-        if len(counts) > 1 and counts.min() >= max(_FEWEST_TICKS, 0.9 * counts.max()):
+        n_traces = _count_in_turn(labels)
+        if TRACE_LABEL.fullmatch(names[place]):
+            if place in table.texts:  # ImageJ's are image:ROI:frame
+                labels = labels.str.replace(r"(?<=:)(.+?):.*", r"\1", regex=True)
+            counts = labels.value_counts()
+            if counts.min() >= max(_FEWEST_TICKS, 0.9 * counts.max()):
+                n_traces = len(counts)
+        if n_traces > 1:
             raise ValueError(
-                f"column {names[place]!r} suggests that {len(counts):,} traces share its rows. "
+                f"column {names[place]!r} suggests that {n_traces:,} traces share its rows. "
                 "Save a column for each trace (in ImageJ, tick 'One row per slice'), or name the "
                 "traces with `columns` if each row is a frame"
             )
+
+
+def _count_in_turn(labels: pd.Series) -> int:
+    """Return the number of labels, if they come round again and again in one order; else 0."""
+    codes, distinct = pd.factorize(labels.iloc[:_ROWS_LOOKED_AT])
+    in_turn = np.arange(len(codes)) % max(1, len(distinct))
+    return len(distinct) * (len(codes) >= 2 * len(distinct) and bool((codes == in_turn).all()))
 
 
 def _check_usable(table: Table, chosen: list[int], names: list[str]) -> None:
@@ -189,7 +210,7 @@ def _on_frames(found: TraceTable, clocks: list[Clock], *, may_restart: bool) -> 
         values = values[is_kept]
         clocks = [clock._replace(ticks=clock.ticks[is_kept]) for clock in clocks]
     for clock in clocks:
-        _check_clock(clock, may_restart)
+        check_clock(clock, may_restart)
     frames = max(map(frame_numbers, clocks), key=lambda frames: frames[-1])
     if n_skipped := frames[-1] + 1 - len(values):
         spaced = np.full((frames[-1] + 1, values.shape[1]), np.nan)
@@ -204,30 +225,6 @@ def _on_frames(found: TraceTable, clocks: list[Clock], *, may_restart: bool) -> 
     steps = (np.diff(clock.ticks) for clock in clocks if clock.kind == "time")
     step = next((s[s >= 0].sum() / max(1, np.diff(frames)[s >= 0].sum()) for s in steps), None)
     return TraceTable(values, found.names, notes, step, breaks)
-
-
-def _check_clock(clock: Clock, may_restart: bool) -> None:
-    steps = np.diff(clock.ticks)
-    if (gaps := np.flatnonzero(~np.isfinite(clock.ticks))).size:
-        fault = f"is empty in row {gaps[0] + 1} of the numbers"
-    elif len(steps) and ((steps < 0).mean() > 0.1 or not (steps > 0).any()):
-        fault = "does not rise"
-    elif (steps < 0).any() and clock.kind != "index" and not may_restart:
-        fault = f"goes back after {clock.ticks[(steps < 0).argmax()]:g}"
-        raise ValueError(
-            f"{clock.name} {fault}. If the rows are trials of the same traces, name those "
-            "with `columns`; otherwise save a column for each trace"
-        )
-    elif (steps == 0).any() and clock.kind == "counter":
-        fault = (
-            f"repeats {clock.ticks[(steps == 0).argmax()]:g}, as if several traces shared the rows"
-        )
-    else:
-        return
-    raise ValueError(
-        f"{clock.name} is taken for a clock, but {fault}. Mend it, or give `time_column` as "
-        f"another column or '{NO_CLOCK}', and name the traces with `columns`"
-    )
 
 
 def _distinct(names: list[str]) -> list[str]:

@@ -20,6 +20,7 @@ SUFFIXES = (*TEXT_SUFFIXES, ".npy", *HDF5_SUFFIXES)
 
 _SUITE2P_NEUROPIL = 0.7
 _SUITE2P_SERIES = {"F", "Fneu", "F_chan2", "Fneu_chan2", "spks"}
+_FEW_WHOLE = 0.02  # below this share of whole values, a whole first column labels the rows
 _CORNER = 1000  # the rows and columns that are enough to tell which way time runs
 
 
@@ -121,7 +122,10 @@ def _transposed(table: Table) -> Table:
         is_unlike = np.isnan(ticks[0]) and np.isfinite(ticks[1:-1]).all()
         is_labels[0] |= is_unlike or not heads[0] or bool(TRACE_LABEL.fullmatch(heads[0]))
     elif len(values) > 1:
-        is_labels[0] |= values[0, 0] in (0, 1) and (np.diff(values[:, 0]) == 1).all()
+        is_whole = values[:, :_CORNER] % 1 == 0
+        is_numbering = values[0, 0] in (0, 1) and (np.diff(values[:, 0]) == 1).all()
+        are_ids = is_whole[:, 0].all() and is_whole[:, 1:].mean() < _FEW_WHOLE
+        is_labels[0] |= len(set(values[:, 0])) == len(values) and (is_numbering or are_ids)
     names = None
     if table.texts:
         names = table.texts[min(table.texts)].fillna("").tolist()
