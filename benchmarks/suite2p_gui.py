@@ -14,6 +14,7 @@ from pathlib import Path
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
+import numpy as np
 from qtpy.QtWidgets import QApplication
 from suite2p.gui import gui2p, io, merge
 
@@ -37,7 +38,7 @@ def main(folder: Path) -> None:
     window = gui2p.MainWindow()
     with tempfile.TemporaryDirectory() as scratch:
         copy = shutil.copytree(folder, Path(scratch) / "suite2p")
-        planes = sorted(copy.glob("plane*"))
+        planes = [plane for plane in sorted(copy.glob("plane*")) if len(np.load(plane / "F.npy"))]
         # 0.14's own view of all planes fails unless there are two channels.
         if len(planes) > 1 and not version("suite2p").startswith("0."):
             window.fname = str(copy)

@@ -103,3 +103,20 @@ def open_page(browser):
     yield open_page
     context.close()
     assert not errors
+
+
+@pytest.fixture(scope="session")
+def on_field():
+    def on_field(page, row, column):
+        """Return the place on the screen of a pixel's centre, while the whole field shows."""
+        box, (n_rows, n_columns) = (
+            page.locator("#field").bounding_box(),
+            page.evaluate("plane.field_shape"),
+        )
+        scale = min(box["width"] / n_columns, box["height"] / n_rows)
+        return (
+            box["x"] + box["width"] / 2 + scale * (column + 0.5 - n_columns / 2),
+            box["y"] + box["height"] / 2 + scale * (row + 0.5 - n_rows / 2),
+        )
+
+    return on_field

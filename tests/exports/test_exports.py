@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import chomp
 from chomp.io import cells_file
 from chomp.io.cells_file import CellsFile
 from chomp.io.nwb_metadata import read_nwb_metadata
@@ -19,6 +20,7 @@ session_start_time: 2025-03-14 10:30+01:00
 indicator: GCaMP6f
 location: VISp
 experimenter: Doe, Jane
+lab:
 subject: {subject_id: 007, species: Mus musculus, sex: F, age: P90D}
 """
 
@@ -99,6 +101,12 @@ def test_suite2p_gets_the_demixed_changes_on_its_own_baseline(known, folder, res
     assert (f - 0.7 * neuropil > 0).all()
     ops = np.load(folder / "suite2p/plane0/ops.npy", allow_pickle=True).item()
     assert np.flatnonzero(ops["badframes"]).tolist() == [*range(100, 150), known.outlying]
+
+
+def test_suite2ps_baseline_is_positive_for_real_cells(real_data, tmp_path):
+    chomp.analyse_movie(real_data / "movies/labelled_two_photon.tif", frame_rate=2.33, out=tmp_path)
+    f, neuropil = (np.load(tmp_path / f"suite2p/plane0/{name}.npy") for name in ("F", "Fneu"))
+    assert np.mean(np.percentile(f - 0.7 * neuropil, 20, axis=1) > 0) >= 0.9
 
 
 def test_suite2ps_statistics_follow_its_definitions(folder):

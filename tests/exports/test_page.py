@@ -45,19 +45,6 @@ def on_plot(page, canvas, frame):
     return box["x"] + x, box["y"] + 40
 
 
-def on_field(page, row, column):
-    """Return the place on the screen of a pixel's centre, while the whole field shows."""
-    box, (n_rows, n_columns) = (
-        page.locator("#field").bounding_box(),
-        page.evaluate("plane.field_shape"),
-    )
-    scale = min(box["width"] / n_columns, box["height"] / n_rows)
-    return (
-        box["x"] + box["width"] / 2 + scale * (column + 0.5 - n_columns / 2),
-        box["y"] + box["height"] / 2 + scale * (row + 0.5 - n_rows / 2),
-    )
-
-
 def zoom_to(page, first, last):
     page.mouse.move(*on_plot(page, "#trace", first))
     page.mouse.down()
@@ -141,7 +128,9 @@ def test_zooming_rescales_a_trace_and_a_double_click_resets_it(page):
     assert (page.evaluate(limits), selected(page)) == (whole, 0)
 
 
-def test_a_zoomed_image_follows_the_selection_and_a_double_click_only_resets_it(known, page):
+def test_a_zoomed_image_follows_the_selection_and_a_double_click_only_resets_it(
+    known, on_field, page
+):
     page.mouse.click(*on_field(page, *known.corners[10] + 1))
     assert selected(page) == 10
     page.mouse.wheel(0, -600)
@@ -189,7 +178,9 @@ def test_the_motion_that_is_left_and_the_clip_are_shown(page):
     page.wait_for_function("() => $('clip-frame').textContent.includes('frame 9')")
 
 
-def test_the_saved_file_has_the_changes_and_all_else_exactly(known, page, report, tmp_path):
+def test_the_saved_file_has_the_changes_and_all_else_exactly(
+    known, on_field, page, report, tmp_path
+):
     page.get_by_role("button", name="S/N").click()  # the table's order is not the file's
     for cell in (4, 9, 9):
         page.mouse.click(*on_field(page, *known.corners[cell] + 1))
@@ -217,7 +208,7 @@ def test_the_saved_file_has_the_changes_and_all_else_exactly(known, page, report
     )
 
 
-def test_all_planes_are_on_one_page_and_in_one_saved_file(known, open_page, tmp_path):
+def test_all_planes_are_on_one_page_and_in_one_saved_file(known, on_field, open_page, tmp_path):
     page = open_page(page_of(known.write(tmp_path, (2, 0, 3))))
     page.keyboard.press("x")
     page.keyboard.press("p")

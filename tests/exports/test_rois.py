@@ -142,8 +142,8 @@ def test_a_damaged_file_is_refused_by_name(tmp_path, suffix, content):
 def test_regions_keep_their_order_names_and_weights(tmp_path):
     entries = [
         {"id": 9, "coordinates": [[2, 60], [1, 60], [2, 60]], "weights": [0.5, 1, 0.5]},
-        {"id": 1, "name": "big", "coordinates": [[3, 4]], "score": 2.5},
-        {"location": [10.5, 65]},
+        {"id": 1, "name": "big\0", "coordinates": [[3, 4]], "score": 2.5},
+        {"name": None, "location": [10.5, 65]},
     ]
     (tmp_path / "a.json").write_text(json.dumps(entries), encoding="utf-8-sig")
     first, second, clicked = rois = read_rois(tmp_path / "a.json", FIELD)

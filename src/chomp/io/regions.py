@@ -51,8 +51,9 @@ def read_named_regions(
             raise ValueError(f'the "weights" of {where} must be positive')
         pixels, first = np.unique(pixels, axis=0, return_index=True)
         score, plane = (_numbers(entry, key, (), where) for key in ("score", "plane"))
+        names = entry.get("name"), entry.get("id"), number
         roi = Roi(
-            name=str(entry.get("name", entry.get("id", number))),
+            name=next(str(name) for name in names if name not in (None, "")),
             pixels=pixels,
             weights=None if weights is None else weights[first].astype(np.float32),
             location=location,

@@ -1,6 +1,7 @@
 """Read the user's own outlines, in any of the forms that ``--rois`` takes."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import count
@@ -15,6 +16,7 @@ from chomp.io.regions import read_named_regions
 
 _IMAGEJ_SUFFIXES = (".zip", ".roi")
 _SUFFIXES = (*_IMAGEJ_SUFFIXES, ".json", ".h5", ".tif", ".tiff", ".png", ".npy")
+_UNSTORABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")  # control codes and broken Unicode
 
 
 def read_rois(
@@ -103,8 +105,8 @@ def _named_apart(rois: Iterable[Roi]) -> list[Roi]:
     named: dict[str, Roi] = {}
     repeats: dict[str, Iterator[int]] = {}
     for roi in rois:
-        name = roi.name
+        name = stem = _UNSTORABLE.sub(" ", roi.name).strip()
         while name in named:
-            name = f"{roi.name}-{next(repeats.setdefault(roi.name, count(1)))}"
+            name = f"{stem}-{next(repeats.setdefault(stem, count(1)))}"
         named[name] = replace(roi, name=name)
     return list(named.values())

@@ -1,17 +1,19 @@
 """The cells of a movie over its mean image, and their traces."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 
 from chomp.imaging.outlines import boundary_loops
 from chomp.plots.style import BLUE, GREY, ORANGE, SKY, VERMILION, literal, new_figure, styled
 from chomp.results import counted
 
 if TYPE_CHECKING:
+    from chomp.imaging.analysis import Analysis
     from chomp.imaging.results import Cells
     from chomp.imaging.traces import Traces
 
@@ -25,7 +27,7 @@ def draw_cells(cells: "Cells") -> Figure:
     """Outline the cells over the mean image."""
     n_rows, n_columns = cells.field_shape
     figure = new_figure(np.clip(5 * n_rows / n_columns + 0.6, 2, 6), 5.5)
-    _draw_field(figure.subplots(), cells, range(len(cells)) if len(cells) <= _MAX_NAMES else [])
+    _draw_field(figure.subplots(), cells, n_named=len(cells) if len(cells) <= _MAX_NAMES else 0)
     return figure
 
 
@@ -39,13 +41,13 @@ def draw_traces(traces: "Traces", frame_rate: float) -> Figure:
 
 
 @styled()
-def draw_analysis(analysis: Any) -> Figure:
+def draw_analysis(analysis: "Analysis") -> Figure:
     """Draw the cells beside the first of their traces, with each one's fit and events."""
     cells, traces, spikes = analysis.cells, analysis.traces, analysis.spikes
     figure = new_figure(3.6)
     field, stack = figure.subplots(1, 2, width_ratios=(4, 5))
     names = cells.names[:_MAX_TRACES]
-    _draw_field(field, cells, range(len(names)))
+    _draw_field(field, cells, n_named=len(names))
     spacing = _draw_stack(stack, traces.dff, traces.frame_rate, names, "0.75")
     times = np.arange(len(traces.dff)) / traces.frame_rate
     events = spikes.event_columns
@@ -58,7 +60,7 @@ def draw_analysis(analysis: Any) -> Figure:
     return figure
 
 
-def _draw_field(axes: Axes, cells: "Cells", named: Any) -> None:
+def _draw_field(axes: Axes, cells: "Cells", n_named: int) -> None:
     low, high = np.nanpercentile(cells.mean_image, _GREY_PERCENTILES)
     axes.imshow(cells.mean_image, cmap="gray", vmin=low, vmax=high)
     rois = cells.rois()
@@ -71,10 +73,11 @@ def _draw_field(axes: Axes, cells: "Cells", named: Any) -> None:
         label = f"{chosen.sum():,} {kind}"
         outlines = PolyCollection(loops, facecolor="none", edgecolor=colour, lw=0.6, label=label)
         axes.add_collection(outlines, autolim=False)
-    for cell in named:
+    for cell in range(n_named):
         row, column = cells.locations[cell]
         name = literal(cells.names[cell])
-        axes.text(column, row, name, color="white", size=6, ha="center", va="center", clip_on=True)
+        text = axes.text(column, row, name, color="white", size=6, ha="center", va="center")
+        text.set(clip_on=True, path_effects=[withStroke(linewidth=1.2, foreground="black")])
     axes.set(xlabel="column", ylabel="row")
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
 
@@ -93,5 +96,5 @@ def _draw_stack(
     axes.set(xlabel="time (s)", ylabel="cell", xlim=(0, len(dff) / frame_rate))
     first = f"the first {len(names)} of " * (len(names) < n_cells)
     axes.set_title(f"ΔF/F of {first}{counted(n_cells, 'cell')}")
-    axes.set_title(f"rows are {spacing:g} apart", loc="right", color=GREY)
+    axes.set_title(f"offset by {spacing:g}", loc="right", color=GREY)
     return spacing

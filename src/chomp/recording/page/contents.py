@@ -116,7 +116,7 @@ def _plane(plane: CellsFile, detail: _Detail) -> dict[str, Any]:
     return {
         "number": plane.plane,
         "field_shape": cells.field_shape,
-        "diameter": cells.diameter,
+        "cell_size": cells.cell_size.tolist(),
         "names": cells.names.tolist(),
         "columns": {name: packed(values, "<f8") for name, values in (columns | ranges).items()},
         "remarks": {cell: status.replace("_", " ") for cell, status in statuses if status != "ok"},

@@ -25,7 +25,7 @@ function addCell({ row, column }) {
   let number = 1;
   while (names.has(`added-${number}`)) number++;
   const outline = new Path2D();
-  outline.arc(column, row, plane.diameter / 2, 0, 2 * Math.PI);
+  outline.ellipse(column, row, plane.cell_size[1] / 2, plane.cell_size[0] / 2, 0, 0, 2 * Math.PI);
   const cell = { name: `added-${number}`, added: true, row: row - 0.5, column: column - 0.5, outline };
   const before = selected;
   plane.cells.push(cell);

@@ -6,6 +6,7 @@ class Plane {
   constructor(stored) {
     Object.assign(this, stored);
     [this.nRows, this.nColumns] = stored.field_shape;
+    this.diameter = Math.max(...stored.cell_size);
     this.nBins = Math.ceil(data.n_frames / data.bin);
     this.levels = decodeAll(stored.series, data.missing > 255 ? Uint16Array : Uint8Array);
     this.events = decodeAll(stored.events, Float32Array);

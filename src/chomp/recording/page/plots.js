@@ -2,9 +2,11 @@
 // Drawing on canvases: images, and plots that share one span of time.
 
 const $ = (id) => document.getElementById(id);
-const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
+const colours = {};
+const colour = (name) => (colours[name] ??= getComputedStyle(document.body).getPropertyValue(`--${name}`));
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 const MARGIN = { left: 66, right: 12, top: 6, bottom: 22 };
+const LINE_HEIGHT = 11;
 
 function decode(text, Type = Uint8Array) {
   const binary = atob(text);
@@ -113,10 +115,7 @@ class Plot {
       pen.fillRect(x, MARGIN.top + this.height, 1, 4);
       if (x < MARGIN.left + this.width - 8) pen.fillText(`${time} s`, x, MARGIN.top + this.height + 14);
     }
-    pen.save();
-    pen.rotate(-Math.PI / 2);
-    pen.fillText(label, -MARGIN.top - this.height / 2, 8);
-    pen.restore();
+    this.uprightText(label, 8);
   }
 
   // Return the visible bins as [x, lowest, highest], merged to about one a screen pixel.
@@ -173,20 +172,27 @@ class Plot {
     const [left, right] = [this.x(first - 0.5), this.x(last + 0.5)];
     this.pen.fillStyle = colour("gap");
     this.pen.fillRect(left, MARGIN.top, Math.max(1, right - left), this.height);
-    if (named) this.caption(label, left, right, MARGIN.top + this.height / 2);
-  }
-
-  divide({ first, last, label }, named) {
-    const left = this.x(first - 0.5);
-    this.pen.fillStyle = colour("trial");
-    if (first > 0) this.pen.fillRect(Math.round(left), MARGIN.top, 1, this.height);
-    if (named) this.caption(label, left, this.x(last + 0.5), MARGIN.top + 5);
-  }
-
-  caption(text, left, right, y) {
-    [left, right] = [Math.max(left, MARGIN.left), Math.min(right, MARGIN.left + this.width)];
+    if (!named || right - left < LINE_HEIGHT) return;
     this.pen.fillStyle = colour("muted");
-    if (this.pen.measureText(text).width + 4 < right - left) this.pen.fillText(text, (left + right) / 2, y);
+    this.uprightText(label, (Math.max(left, MARGIN.left) + Math.min(right, MARGIN.left + this.width)) / 2);
+  }
+
+  // Mark where a trial starts, and name it if there is room.
+  divide({ first, last, label }, named) {
+    const { pen } = this;
+    pen.fillStyle = colour("trial");
+    if (first > 0) pen.fillRect(Math.round(this.x(first - 0.5)), MARGIN.top, 1, this.height);
+    const [left, right] = [Math.max(first, this.view.first), Math.min(last, this.view.last)].map(this.x);
+    if (!named || pen.measureText(label).width > right - left) return;
+    pen.fillStyle = colour("muted");
+    pen.fillText(label, (left + right) / 2, MARGIN.top + LINE_HEIGHT / 2);
+  }
+
+  uprightText(text, x) {
+    this.pen.save();
+    this.pen.rotate(-Math.PI / 2);
+    this.pen.fillText(text, -MARGIN.top - this.height / 2, x);
+    this.pen.restore();
   }
 
   dot(frame, value, style) {
