@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.cbook import is_math_text
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
@@ -18,6 +20,7 @@ from matplotlib.textpath import text_to_path
 POINTS_PER_INCH = 72
 MARGIN = 4
 _LINE_SPACING = 1.25
+_MOST_LAYOUTS = 3
 _HINTING = 1.07  # a raster's glyphs are up to this much wider than their outlines
 # A piece ends after a space, an underscore or a colon; mathematics is never split.
 _PIECE = re.compile(r"(?:\\\$|\$[^$]*\$|[^ _:])+[ _:]*|[ _:]+")
@@ -73,6 +76,8 @@ def finish(
 
     The figure grows to make room for them, unless ``height_inches`` is given.
     """
+    engine = figure.get_layout_engine()
+    assert isinstance(engine, ConstrainedLayoutEngine)
     room = figure.get_figwidth() * POINTS_PER_INCH - 2 * MARGIN
     above = below = 0.0
     if title:
@@ -93,10 +98,16 @@ def finish(
     def resize(more: float) -> None:
         figure.set_figheight(height_inches or figure.get_figheight() + more / POINTS_PER_INCH)
         share = below / POINTS_PER_INCH / figure.get_figheight()
-        figure.get_layout_engine().set(rect=(0, share, 1, 1 - share))  # type: ignore[union-attr, call-arg]
+        engine.set(rect=(0, share, 1, 1 - share))
 
-    resize(above + below)
-    resize(_wrap_panel_text(figure))
+    # Wrapping changes the layout, which changes the room for wrapping; a few turns settle both.
+    whole: dict[Text, str] = {}
+    resize(above + below + (_wrap_panel_text(figure, whole) or 0))
+    for _ in range(_MOST_LAYOUTS):
+        engine.execute(figure)
+        if (more := _wrap_panel_text(figure, whole)) is None:
+            break
+        resize(more)
     return figure
 
 
@@ -125,30 +136,28 @@ def _add_legend(
     )
 
 
-def _wrap_panel_text(figure: Figure) -> float:
-    """Wrap titles and axis labels to their panels. Return the height that this adds."""
-    engine, to_points = figure.get_layout_engine(), POINTS_PER_INCH / figure.dpi
-    assert engine is not None
-    engine.execute(figure)
-    sides = [_rewrap(axes.yaxis.label, axes.bbox.height * to_points) for axes in figure.axes]
-    if any(sides):
-        engine.execute(figure)
-    added: dict[int, float] = defaultdict(float)
+def _wrap_panel_text(figure: Figure, whole: dict[Text, str]) -> float | None:
+    """Wrap titles and axis labels to their panels, noting in ``whole`` what they were at first.
+
+    Returns the height that this adds, or None if no text changed.
+    """
+    added: dict[int, float] = defaultdict(float)  # by row of panels
+    has_changed = False
     for axes in figure.axes:
-        width = axes.bbox.width * to_points
-        more = _rewrap(axes.xaxis.label, width)
-        for side in ("left", "center", "right"):
-            if title := axes.get_title(side):  # type: ignore[arg-type]
-                more += _rewrap(axes.set_title(title, loc=side), width)  # type: ignore[arg-type]
+        width, height = np.multiply(axes.bbox.size, POINTS_PER_INCH / figure.dpi)
+        titles = [t for t in axes.get_children() if isinstance(t, Text) and t not in axes.texts]
+        more = 0.0
+        for text in (*titles, axes.xaxis.label, axes.yaxis.label):
+            before, typeface = text.get_text(), text.get_fontproperties()
+            is_upright = text is axes.yaxis.label
+            after = wrap(whole.setdefault(text, before), height if is_upright else width, typeface)
+            text.set_text(after)
+            has_changed |= after != before
+            if not is_upright:
+                more += text_height(after, typeface) - text_height(before, typeface)
         row = round(axes.bbox.y0)
-        added[row] = max(added[row], more)
-    return sum(added.values())
-
-
-def _rewrap(text: Text, width: float) -> float:
-    before, typeface = text.get_text(), text.get_fontproperties()
-    text.set_text(wrap(before, width, typeface))
-    return text_height(text.get_text(), typeface) - text_height(before, typeface)
+        added[row] = max(added[row], more, key=abs)
+    return sum(added.values()) if has_changed else None
 
 
 def labelled_artists(figure: Figure) -> list[Artist]:

@@ -45,10 +45,14 @@ class _Thinned(Locator):
         low, high = scale(np.asarray(axis.get_view_interval()))
         shares = (scale(ticks) - low) / (high - low)
         is_inside = (shares > -1e-9) & (shares < 1 + 1e-9)
-        pixels = axis.axes.bbox.width if self._is_x else axis.axes.bbox.height
-        centres = shares[is_inside] * pixels * POINTS_PER_INCH / axis.figure.dpi
-        ticks = ticks[is_inside]
+        ticks, box, to_points = ticks[is_inside], axis.axes.bbox, POINTS_PER_INCH / axis.figure.dpi
+        start, end = to_points * (box.intervalx if self._is_x else box.intervaly)
+        centres = start + shares[is_inside] * (end - start)
         sizes = np.array([self._size(tick) for tick in ticks])
+        if self._runs_along:  # a tick that the layout did not foresee may not fit at the edge
+            edge = axis.get_figure(root=True).bbox.width * to_points
+            fits = centres + (sizes - _GAP_POINTS) / 2 <= edge
+            ticks, centres, sizes = ticks[fits], centres[fits], sizes[fits]
         for step in range(1, len(ticks)):
             kept = sizes[::step]
             if np.all(np.abs(np.diff(centres[::step])) >= (kept[1:] + kept[:-1]) / 2):
