@@ -35,7 +35,10 @@ def reporting_errors() -> Iterator[None]:
     try:
         yield
     except (ValueError, OSError) as error:
-        error_console.print(f"error: {naming_options(str(error))}")
+        message = str(error)
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}"
+        error_console.print(f"error: {naming_options(message)}")
         raise typer.Exit(1) from None
 
 

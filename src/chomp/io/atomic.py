@@ -119,6 +119,11 @@ def output_folder(
             path.write_text(json.dumps(asdict(delivery)))
 
 
+def recorded_results(folder: Path) -> set[Path]:
+    """Return the files that `output_folder` last put in a folder."""
+    return {folder / name for files in _read_record(folder).values() for name in files}
+
+
 def _finish(scratch: Path, report: Callable[[str], object]) -> None:
     """Move a run's results into place if they are complete, and remove its scratch folder."""
     stored = scratch / _DELIVERY

@@ -8,6 +8,7 @@ from pathlib import Path
 from natsort import natsort_keygen, ns
 
 from chomp.io.arrays import SUFFIXES
+from chomp.io.atomic import recorded_results
 
 PathLike = str | os.PathLike[str]
 
@@ -68,6 +69,7 @@ def ranks_in_names(files: Sequence[Path], *patterns: re.Pattern[str]) -> list[in
 
 def _listing(folder: Path) -> list[Path]:
     files = [f for f in folder.iterdir() if f.suffix.lower() in SUFFIXES and f.name[0] != "."]
+    files = list({*files} - recorded_results(folder)) or files  # `out` may be the movie's folder
     kinds = sorted({file.suffix.lower().replace(".tiff", ".tif") for file in files})
     if not kinds:
         raise ValueError(f"{folder} holds no TIFF, HDF5, NWB, MATLAB, AVI or .npy files")

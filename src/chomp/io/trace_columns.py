@@ -158,6 +158,8 @@ def _check_first_column(table: Table, place: int, names: list[str]) -> None:
 def _check_one_row_a_frame(table: Table, names: list[str], clocks: Container[int]) -> None:
     """Refuse a table in which a column says which trace each row belongs to."""
     for place in (n for n in range(min(len(names), _WIDEST_LONG_TABLE)) if n not in clocks):
+        if (np.modf(table.values[:_ROWS_LOOKED_AT, place])[0] > 0).any():
+            continue  # labels are text or whole numbers
         labels = table.texts.get(place, pd.Series(table.values[:, place], copy=False))
         if labels.iloc[-4:].dropna().tolist() == ["Mean", "SD", "Min", "Max"]:
             raise ValueError("its last four rows are ImageJ's summary, not frames: delete them")
