@@ -59,7 +59,7 @@ def test_traces_are_in_the_movies_units_and_dff_is_a_fraction(rng):
     own = np.where(np.arange(300) // 10 == 12, 90.0, 30.0)
     movie = 10 + own[:, None, None] * disc + rng.normal(0, 0.01, (300, *FIELD))
     fields = vars(true_cells(truth, movie)) | {"masks": sparse.csr_array(1.0 * disc.reshape(1, -1))}
-    traces = chomp.extract_traces(movie, Cells(**fields))
+    traces = chomp.extract_traces(movie, Cells(**fields), dark_level=0)
     np.testing.assert_allclose(traces.fluorescence[:, 0], own, atol=0.02)
     np.testing.assert_allclose(traces.neuropil, 10, atol=0.02)
     np.testing.assert_allclose(traces.dff[:, 0], (own - 30) / 40, atol=0.002)

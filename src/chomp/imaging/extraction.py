@@ -1,5 +1,7 @@
 """Demix the cells' traces from one another and from the neuropil."""
 
+import warnings
+
 import numpy as np
 from scipy import ndimage
 
@@ -7,7 +9,7 @@ from chomp.chunks import Frames, as_frames
 from chomp.imaging.alignment import add_changes, align
 from chomp.imaging.dark_level import estimate_dark_level
 from chomp.imaging.demixing import Demixer
-from chomp.imaging.frames import MendedMovie, one_blas_thread, sample_spans
+from chomp.imaging.frames import MendedMovie, one_blas_thread
 from chomp.imaging.motion import Registration
 from chomp.imaging.results import Cells
 from chomp.imaging.traces import Traces
@@ -43,7 +45,14 @@ def extract_traces(movie: Frames, cells: Cells, *, dark_level: float | None = No
         raise ValueError(f"`dark_level` must be a finite number, not {dark_level}")
     mended = MendedMovie.of(movie, motion.scan_offset)
     if dark_level is None:
-        dark_level = estimate_dark_level(mended, motion)
+        dark_level, from_noise = estimate_dark_level(mended, motion)
+        if not from_noise:
+            warnings.warn(
+                "The noise does not grow with the light, so the dark level was taken from the "
+                f"darkest pixels, as {dark_level:.4g}. The scale of ΔF/F rests on it: give "
+                "`dark_level` if you know it.",
+                stacklevel=3,
+            )
     shape = (expected[0], cells.masks.shape[0])
     fluorescence, neuropil, dff = (np.full(shape, np.nan, np.float32) for _ in range(3))
     traces = Traces(fluorescence, neuropil, dff, cells.frame_rate, float(dark_level))
@@ -80,8 +89,8 @@ def _typical_frame(mended: MendedMovie, motion: Registration) -> np.ndarray:
     """Average a sample of this movie, which need not be the one that the cells came from."""
     zero = np.zeros(mended.dead.shape, np.float32)
     total, seen = zero.copy(), zero.copy()
-    for span in sample_spans(len(motion.shifts)):
-        aligned = align(mended.read(span), motion.shifts[span], motion.local_shifts[span])
+    for span, frames in mended.sample():
+        aligned = align(frames, motion.shifts[span], motion.local_shifts[span])
         add_changes(aligned[~motion.outlying[span]], zero, total, seen)
     overall = total.sum() / max(seen.sum(), 1)
     return np.where(seen > 0, total / np.maximum(seen, 1), overall).astype(np.float32)

@@ -40,6 +40,14 @@ def find_flaws(brightness: np.ndarray, blank: np.ndarray) -> tuple[np.ndarray, n
     return outlying, gain_steps
 
 
+def typical_frames(brightness: np.ndarray) -> np.ndarray:
+    """Say which frames of a sample are fit for a reference: at least half of them."""
+    bands = _bands(brightness)
+    away = bands - np.median(bands, axis=1, keepdims=True)
+    furthest = np.max(np.abs(away) / _spread(away), axis=0)
+    return furthest <= max(_MIN_JUMP, np.median(furthest))
+
+
 def describe_flaws(motion: Registration, frame_numbers: np.ndarray) -> list[str]:
     """Say which frames, by their numbers in the recording, are outlying or step in gain."""
     said = []
@@ -64,7 +72,9 @@ def _averaging(size: int, n_parts: int) -> np.ndarray:
 
 def _bands(brightness: np.ndarray) -> np.ndarray:
     """Return ``(n_bands, n_frames)``. The median across a band ignores its cells' activity."""
-    return np.median(brightness - brightness.mean(axis=0), axis=2).T
+    return np.median(
+        brightness - np.median(brightness[:: len(brightness) // 100 + 1], axis=0), axis=2
+    ).T
 
 
 def _spread(changes: np.ndarray) -> np.ndarray:
@@ -83,13 +93,13 @@ def _flashes(bands: np.ndarray) -> np.ndarray:
     flashed = np.zeros(bands.shape[1], bool)
     for band, jumps in zip(bands, np.abs(changes) > _MIN_JUMP * _spread(changes), strict=True):
         end = 0
-        for start in np.flatnonzero(jumps) + 1:
+        for start in (np.flatnonzero(jumps) + 1).tolist():
             if start <= end:
                 continue
             away = band[start : start + _MAX_FLASH_FRAMES + 1] - band[start - 1]
             away *= np.sign(away[0])
             peak = np.maximum.accumulate(away)
-            length = np.argmax(away < (1 - _ABRUPT) * peak)
+            length = int(np.argmax(away < (1 - _ABRUPT) * peak))
             if length and jumps[start + length - 1] and _returns_at_once(away[: length + 1]):
                 end = start + length
                 flashed[start:end] = True
@@ -112,7 +122,7 @@ def _steps(bands: np.ndarray) -> np.ndarray:
     whole, jumps = bands.mean(axis=0), changes.mean(axis=0)[frames - 1]
     falls = np.append(frames[jumps < 0], len(whole))
     previous = 0
-    for frame, jump in zip(frames, jumps, strict=True):
+    for frame, jump in zip(frames.tolist(), jumps, strict=True):
         before = whole[max(previous, frame - _FLOOR_FRAMES) : frame]
         after = whole[frame : min(falls[falls > frame][0], frame + _FLOOR_FRAMES)]
         if min(len(before), len(after)) < _MAX_FLASH_FRAMES:

@@ -17,7 +17,8 @@ from chomp.compiled import thread_count
 
 Result = TypeVar("Result")
 
-_SAMPLE_RUNS, _RUN_LENGTH = 16, 8
+RUN_LENGTH = 8
+_SAMPLE_RUNS, _SAMPLE_SIZE = (4, 16), 2**27  # fewer runs if they would hold more values
 _BATCH_SAMPLES = 2**20  # a batch of floats stays in the processor's cache
 _BATCHES_AHEAD = 16
 
@@ -48,6 +49,7 @@ class MendedMovie:
     """``(n_rows, n_columns)`` of bool."""
     _targets: np.ndarray
     _sources: np.ndarray
+    _runs: dict[int, np.ndarray]  # those of the sample that have been read, by their first frame
     scan_offset: int = 0
 
     @classmethod
@@ -56,8 +58,9 @@ class MendedMovie:
         check_movie(movie.shape)
         first = np.full(movie.shape[1:], np.nan)  # each pixel's first value that is not missing
         dead = np.ones(movie.shape[1:], bool)
-        for span in sample_spans(movie.shape[0]):
-            for frame in as_array(movie[span]):
+        runs: dict[int, np.ndarray] = {}
+        for _, run in _sample(movie, runs):
+            for frame in run:
                 np.copyto(first, frame, where=~np.isfinite(first))
                 dead &= (frame == first) | ~np.isfinite(frame)
             if not dead.any():
@@ -69,7 +72,12 @@ class MendedMovie:
             _, nearest = ndimage.distance_transform_edt(dead, return_indices=True)
             targets = np.flatnonzero(dead)
             sources = np.ravel_multi_index(tuple(nearest[:, dead]), dead.shape)
-        return cls(movie, dead, targets, sources, scan_offset)
+        return cls(movie, dead, targets, sources, runs, scan_offset)
+
+    def sample(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield short runs of frames from all through the movie, each after its span."""
+        for span, run in _sample(self.movie, self._runs):
+            yield span, self._floats(run)
 
     def read(self, span: slice) -> np.ndarray:
         """Return consecutive frames."""
@@ -127,10 +135,15 @@ def _slide(rows: np.ndarray, right: int) -> None:
         rows[..., :right] = rows[..., -right:]
 
 
-def sample_spans(n_frames: int) -> list[slice]:
-    """Choose short runs of frames from all through a movie."""
-    starts = range(0, n_frames, max(_RUN_LENGTH, -(-n_frames // _SAMPLE_RUNS)))
-    return [slice(start, min(start + _RUN_LENGTH, n_frames)) for start in starts]
+def _sample(movie: Frames, runs: dict[int, np.ndarray]) -> Iterator[tuple[slice, np.ndarray]]:
+    """Read each run only once, since it may have to be unpacked."""
+    n_frames, run_size = movie.shape[0], RUN_LENGTH * movie.shape[1] * movie.shape[2]
+    n_runs = np.clip(_SAMPLE_SIZE // run_size, *_SAMPLE_RUNS)
+    for start in range(0, n_frames, max(RUN_LENGTH, -(-n_frames // n_runs))):
+        span = slice(start, min(start + RUN_LENGTH, n_frames))
+        if start not in runs:
+            runs[start] = as_array(movie[span])
+        yield span, runs[start]
 
 
 def shrink(images: np.ndarray, factor: int) -> np.ndarray:

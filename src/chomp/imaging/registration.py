@@ -1,21 +1,23 @@
-"""Rigid motion correction by matched filtering."""
+"""Estimate a movie's motion, and find the flaws of its frames."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import fft, ndimage
+from scipy import ndimage
 
 from chomp.chunks import Frames, as_frames
-from chomp.imaging.alignment import align, mean_of
-from chomp.imaging.flaws import block_brightness, find_flaws
-from chomp.imaging.frames import MendedMovie, one_blas_thread, sample_spans, shrink
+from chomp.imaging.flaws import find_flaws
+from chomp.imaging.frames import MendedMovie, one_blas_thread
 from chomp.imaging.motion import Registration
+from chomp.imaging.nonrigid import MIN_SIDE, FieldFitter, Fields, steadied_fields
+from chomp.imaging.rigid import Matcher, Matches, trusted_shifts
+from chomp.imaging.scan_offset import find_scan_offset
+from chomp.imaging.working_movie import WorkingMovie
+from chomp.results import counted
 
-_WORKING_SIDE = 256  # larger fields are matched in blocks of pixels
-_FINE, _BROAD = 0.7, 4.0  # the band that is matched, as Gaussian widths in blocks
-_REFERENCE_ROUNDS = 4
-_MIN_PEAK = 5.0  # in standard deviations of the match to noise
+_MIN_MAX_SHIFT = 8
+_N_SUSPECTS, _SUSPECT_SPACING, _USUAL_FRAMES = 24, 7, 301
 
 
 @one_blas_thread()
@@ -26,52 +28,106 @@ def register(
     nonrigid: bool = True,
     drop_outlying: bool = True,
 ) -> Registration:
-    """Estimate each frame's rigid shift, to a fraction of a pixel.
+    """Estimate each frame's motion, rigid and non-rigid, to a fraction of a pixel.
 
-    Frames are matched with a reference built from a sample of them. One that is too dim to
-    be matched takes its shift from its neighbours in time, so noise is never aligned.
+    Frames are matched with a reference built from a sample of them. A movement is kept only as far
+    as it exceeds what noise and the cells' activity would invent, so a still movie stays still.
+    The offset of a bidirectional scan, outlying frames and steps in gain are found too.
 
     Parameters
     ----------
     movie : (n_frames, n_rows, n_columns)
-        An array, or anything that gives frames when sliced. It is read once, in chunks.
+        An array, or anything that gives frames when sliced. It is read in chunks: once, or twice
+        if its motion is non-rigid. NaN pixels count as missing.
     max_shift
-        The largest shift looked for, in pixels. By default a tenth of the shorter side, and
-        at least 8.
+        The largest rigid shift looked for, in pixels. By default a tenth of the shorter side,
+        and at least 8.
+    nonrigid
+        Whether to look for non-rigid motion.
+    drop_outlying
+        Whether to mark flooded, saturated and dark frames, so that later stages leave them out.
 
     Returns
     -------
     Registration
-        Shifts from the median position, and each frame's match with the reference.
+        For `find_cells`. Shifts are from the typical position.
     """
     mended = MendedMovie.of(as_frames(movie))
     side = min(mended.dead.shape)
     if max_shift is None:
-        max_shift = max(side / 10, 8)
+        max_shift = max(side / 10, _MIN_MAX_SHIFT)
     if not max_shift > 0:
-        raise ValueError(f"max_shift must be a positive number of pixels, not {max_shift}")
-    factor = 1 if side < 0.75 * _WORKING_SIDE else max(2, round(side / _WORKING_SIDE))
-    reach = int(np.ceil(min(max_shift, side / 4) / factor))
+        raise ValueError(f"`max_shift` must be a positive number of pixels, not {max_shift}")
+    offset = find_scan_offset(run.mean(axis=0) for _, run in mended.sample())
+    working = WorkingMovie.of(replace(mended, scan_offset=offset))
+    reach = int(np.ceil(min(max_shift, side / 4) / working.factor))
+    matcher = Matcher.of_sample(working.sample, reach)
 
-    sample = np.concatenate(
-        [shrink(mended.read(span), factor) for span in sample_spans(mended.movie.shape[0])]
-    )
-    matcher = _Matcher.of(_reference(sample, reach), _noise_std(sample), reach)
-    batches = mended.map(lambda _, frames: matcher.match(shrink(frames, factor)))
-    shifts, peaks, correlations = (np.concatenate(part) for part in zip(*batches, strict=True))
+    brightness, blank, *matched = working.survey(matcher.match)
+    outlying, gain_steps = find_flaws(brightness, blank)
+    matches = Matches(*matched)
+    shifts = trusted_shifts(matches, ~outlying, is_steady=matcher.is_steady)
     motion = replace(
-        Registration.rigid(factor * _trusted(shifts, peaks)), correlations=correlations
+        Registration.rigid(0 * matches.shifts if shifts is None else working.factor * shifts),
+        correlations=matches.correlations,
+        outlying=outlying,
+        gain_steps=gain_steps,
+        scan_offset=offset,
     )
-    return with_flaws(mended.movie, motion, drop_outlying=drop_outlying)
+    if nonrigid and side >= MIN_SIDE:
+        motion = _with_nonrigid(working, motion, has_picture=matcher.is_steady)
+
+    warnings = []
+    if shifts is None and not motion.local_shifts.size:
+        warnings.append(
+            "No frame was moved: the frames are too dim, or too dark at rest, for their motion to "
+            "be measured. If there is a steadier channel, give it as `align_channel`."
+        )
+    elif n_at_limit := np.sum((abs(matches.shifts) > reach).any(axis=1) & matches.confirmed):
+        warnings.append(
+            f"{counted(n_at_limit, 'frame')} may have moved further than the "
+            f"{reach * working.factor} pixels that were searched: raise `max_shift`."
+        )
+    return replace(motion, outlying=outlying & drop_outlying, warnings=tuple(warnings))
 
 
+def _with_nonrigid(working: WorkingMovie, motion: Registration, has_picture: bool) -> Registration:
+    """Fit a field of shifts to every frame, if a sample or the worst matches show the need."""
+    sample, shifts = working.sample, motion.shifts[working.sample_frames]
+    fitter = FieldFitter(sample, shifts, working.factor)
+    needed = fitter.halves(sample[::2], shifts[::2]).local().agree()
+    if has_picture and not needed and len(suspects := _worst_matches(motion)):
+        frames = np.concatenate([working.read(slice(frame, frame + 1)) for frame in suspects])
+        needed = fitter.halves(frames, motion.shifts[suspects]).local().agree()
+    if not needed:
+        return motion
+
+    fitter.sharpen_reference()
+    fitted, errors = working.collect(lambda span, frames: fitter.fit(frames, motion.shifts[span]))
+    kept = ~motion.outlying
+    fields = np.zeros_like(fitted)
+    fields[kept] = steadied_fields(Fields(fitted[kept], errors[kept]))
+    rigid = fields.mean(axis=(2, 3), keepdims=True)
+    return replace(motion, shifts=rigid[:, :, 0, 0].astype(float), local_shifts=fields - rigid)
+
+
+def _worst_matches(motion: Registration) -> np.ndarray:
+    """Pick the frames that fall furthest below their usual match: a sample can miss a short run."""
+    kept = np.flatnonzero(~motion.outlying)
+    matches = motion.correlations[kept]
+    shortfall = matches - ndimage.median_filter(matches, min(_USUAL_FRAMES, len(matches)))
+    lows = np.flatnonzero(shortfall == ndimage.minimum_filter1d(shortfall, _SUSPECT_SPACING))
+    worst = lows[np.argsort(shortfall[lows])[:_N_SUSPECTS]]
+    return np.sort(kept[worst]) if len(worst) == _N_SUSPECTS else kept[:0]
+
+
+@one_blas_thread()
 def with_flaws(
     movie: Frames, motion: Registration | None, *, drop_outlying: bool = True
 ) -> Registration:
     """Give a known motion, or none, this movie's outlying frames and steps in gain."""
+    outlying, gain_steps = find_flaws(*WorkingMovie.of(MendedMovie.of(movie)).survey())
     motion = motion or Registration.rigid(np.zeros((movie.shape[0], 2)))
-    batches = MendedMovie.of(movie).map(lambda _, frames: block_brightness(np.nan_to_num(frames)))
-    outlying, gain_steps = find_flaws(np.concatenate(list(batches)), np.zeros(movie.shape[0], bool))
     return replace(motion, outlying=outlying & drop_outlying, gain_steps=gain_steps)
 
 
@@ -88,96 +144,4 @@ def motion_of(
         raise ValueError(
             f"`shifts` must be finite and shaped ({movie.shape[0]}, 2), not {array.shape}"
         )
-    return Registration.rigid(array) if motion is None else motion
-
-
-@dataclass(frozen=True)
-class _Matcher:
-    """Cross-correlates frames with a band-passed reference."""
-
-    spectrum: np.ndarray
-    padded_shape: tuple[int, ...]
-    reach: int
-    noise_std: float
-
-    @classmethod
-    def of(cls, reference: np.ndarray, noise_std: float, reach: int) -> "_Matcher":
-        detail = _band_pass(reference)
-        # Even out the contrast, so that no bright cell or fixed edge decides alone.
-        energy = ndimage.gaussian_filter(detail**2, 2 * _BROAD)
-        detail /= np.sqrt(energy + np.median(energy)) + np.finfo(np.float32).tiny
-        detail *= np.outer(*(_taper(size, reach) for size in reference.shape))
-        template = _band_pass(detail)
-        template -= template.mean()
-        template /= np.linalg.norm(template) or 1
-        padded_shape = tuple(fft.next_fast_len(size, real=True) for size in reference.shape)
-        return cls(fft.rfft2(template, padded_shape).conj(), padded_shape, reach, noise_std)
-
-    def match(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return each frame's shift, and its peak in noise units and as a correlation."""
-        frames = frames - frames.mean(axis=(1, 2), keepdims=True)
-        product = fft.rfft2(frames, self.padded_shape)
-        product *= self.spectrum
-        lags = np.arange(-self.reach - 1, self.reach + 2)
-        rows = fft.ifft(product, axis=1, overwrite_x=True).take(lags, axis=1, mode="wrap")
-        surfaces = fft.irfft(rows, self.padded_shape[1]).take(lags, axis=2, mode="wrap")
-        positions, peaks = _peaks(surfaces)
-        norms = np.sqrt(np.einsum("tij,tij->t", frames, frames))
-        return positions + lags[0], peaks / self.noise_std, peaks / np.where(norms > 0, norms, 1)
-
-
-def _band_pass(images: np.ndarray) -> np.ndarray:
-    fine = ndimage.gaussian_filter(images, _FINE, axes=(-2, -1))
-    return fine - ndimage.gaussian_filter(fine, _BROAD, axes=(-2, -1))
-
-
-def _taper(size: int, reach: int) -> np.ndarray:
-    """Fade out towards the edges, where a moved frame wraps round."""
-    from_edge = np.minimum(np.arange(size), np.arange(size)[::-1])
-    return np.clip((from_edge - reach / 3) / (reach + _BROAD), 0, 1)
-
-
-def _peaks(surfaces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Find each surface's inner maximum, refined by a parabola along each axis."""
-    inner = surfaces[:, 1:-1, 1:-1]
-    best = inner.reshape(len(inner), -1).argmax(axis=1)
-    row, column = np.add(np.unravel_index(best, inner.shape[1:]), 1)
-    frame = np.arange(len(surfaces))
-    peaks = surfaces[frame, row, column]
-    before = np.stack([surfaces[frame, row - 1, column], surfaces[frame, row, column - 1]])
-    after = np.stack([surfaces[frame, row + 1, column], surfaces[frame, row, column + 1]])
-    curvature = 2 * peaks - before - after
-    offsets = (after - before) / np.where(curvature > 0, 2 * curvature, np.inf)
-    return (np.stack([row, column]) + offsets.clip(-0.5, 0.5)).T, peaks
-
-
-def _noise_std(sample: np.ndarray) -> float:
-    """Estimate the pixels' noise from differences in time and space, which cancel the scene."""
-    differences = np.diff(np.diff(np.diff(sample[::4], axis=0), axis=1), axis=2)
-    variance = np.mean(differences**2) / 8 if differences.size else 0
-    return float(np.sqrt(variance)) or np.inf
-
-
-def _reference(sample: np.ndarray, reach: int) -> np.ndarray:
-    """Start from the frames that are most alike, then align the whole sample to their mean."""
-    details = np.diff(np.diff(shrink(sample, 2), axis=1), axis=2).reshape(len(sample), -1)
-    likeness = details @ details.T
-    norms = np.sqrt(likeness.diagonal()) + np.finfo(np.float32).tiny
-    likeness = likeness / norms / norms[:, None]
-    closest = np.argsort(-likeness, axis=1)[:, : len(sample) // 8 + 1]
-    typical = np.take_along_axis(likeness, closest, axis=1).sum(axis=1).argmax()
-    reference = sample[closest[typical]].mean(axis=0)
-    for _ in range(_REFERENCE_ROUNDS):
-        shifts, _, _ = _Matcher.of(reference, 1, reach).match(sample)
-        shifts -= np.median(shifts, axis=0)
-        reference = mean_of(align(sample, shifts), reference)
-    return reference
-
-
-def _trusted(shifts: np.ndarray, peaks: np.ndarray) -> np.ndarray:
-    """Centre the shifts, and interpolate over the frames whose peak could be noise."""
-    clear = np.flatnonzero(peaks > _MIN_PEAK)
-    if len(clear) < len(peaks) / 2:
-        return np.zeros_like(shifts, order="C")
-    filled = np.stack([np.interp(np.arange(len(peaks)), clear, s[clear]) for s in shifts.T], axis=1)
-    return filled - np.median(filled, axis=0)
+    return motion or with_flaws(movie, Registration.rigid(array))

@@ -171,13 +171,6 @@ class CellsFile:
         stored = read_fields(self._group, _names(Cells, but="motion"), n_pixels)
         return Cells(**stored, motion=self.motion)
 
-    @cached_property
-    def regions(self) -> list[np.ndarray]:
-        """For each cell, the rows and columns of its pixels: ``(n_pixels, 2)``."""
-        masks = self.cells.masks
-        pixels = np.column_stack(np.unravel_index(masks.indices, self.cells.field_shape))
-        return np.split(pixels, masks.indptr[1:])[:-1]
-
     @property
     def channels(self) -> list[int]:
         """The other channels that have traces, such as ``results["channels/1/dff"]``."""
@@ -272,6 +265,10 @@ class CellsFile:
         for name, tables in {"events": events, "fits": fits}.items():
             columns = {key: np.concatenate([table[key] for table in tables]) for key in tables[0]}
             write_fields(self._group.create_group(name, track_order=True), columns)
+
+    def set_active(self, active: np.ndarray) -> None:
+        """Change which cells count as active."""
+        self["active"][:] = self.cells.active[:] = active
 
     def _trials_of(self, frames: np.ndarray) -> dict[str, np.ndarray]:
         trials = np.searchsorted(self.part_starts, frames, side="right") - 1
@@ -393,14 +390,14 @@ def _read_plane(plane: CellsFile) -> Analysis:
 def _read_spikes(plane: CellsFile) -> Deconvolution:
     """What an earlier release did not store is NaN."""
     shape = plane.n_frames, plane.n_cells
-    series = {
+    stored: dict[str, Any] = {
         name: plane[name][:] if name in plane else np.full(shape, np.nan, np.float32)
         for name in SERIES
     }
+    stored |= {name: plane.fits.get(name, np.full(shape[1], np.nan)) for name in PER_TRACE}
     events = dict(plane.events)
     return Deconvolution(
-        **series,
-        **{name: plane.fits.get(name, np.full(shape[1], np.nan)) for name in PER_TRACE},
+        **stored,
         event_columns={"trace": events.pop("cell"), **events},
         frame_rate=plane.cells.frame_rate,
         confidence=plane.settings["confidence"],

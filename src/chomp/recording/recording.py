@@ -55,7 +55,8 @@ class Recording:
         """Return the frames of a plane, by default in the channel that the cells are found in."""
         channel = self.settings.channel if channel is None else channel
         if (plane, channel) not in self._movies:
-            reading = ReadingSettings.part_of(self.settings) | {"plane": plane, "channel": channel}
+            reading = ReadingSettings.part_of(self.settings)
+            reading.update(plane=plane, channel=channel)
             with collecting_warnings(self.warnings):
                 self._movies[plane, channel] = open_movie(self.parts, **reading)
         return self._movies[plane, channel]

@@ -21,6 +21,7 @@ def deconvolve_cells(settings: SpikeSettings, previous: Path, out: Path) -> None
             said: list[str] = []
             with collecting_warnings(said):
                 _add_spikes(plane, settings)
+            plane.set_active(plane.n_events > 0)  # `find_cells` had only binned frames to go by
             plane.add_warnings(said)
 
 

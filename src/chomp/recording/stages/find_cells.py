@@ -27,7 +27,7 @@ def find_cells(recording: Recording, settings: CellSettings, previous: Path, out
             plane.add_cells(found)
             if not len(found.locations):
                 said.append("No cells were found.")
-            plane.add_warnings([*getattr(found, "warnings", ()), *said])
+            plane.add_warnings(said)
 
 
 def cell_arguments(
