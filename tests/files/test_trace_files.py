@@ -258,6 +258,11 @@ def test_grouped_thousands(table, read, decimal, separator):
         read(text)
 
 
+def test_thousands_that_begin_late_in_a_long_file_leave_the_decimals_alone(read):
+    found = read("a;b\n" + "499,966;0,5\n" * 300_000 + "1.024,5;0,5\n")
+    assert found.values[[0, -2, -1], 0].tolist() == [499.966, 499.966, 1024.5]
+
+
 def test_numbers_above_whole_numbers_are_names_or_a_frame_as_the_user_says(table, read):
     counts = (100 * table + 5000).round().astype(int).set_axis([12, 40, 7], axis=1)
     with pytest.raises(ValueError, match="`header` for names, or `no_header`"):

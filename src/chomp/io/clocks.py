@@ -15,6 +15,7 @@ _TIME_UNITS = {"sec", "secs", "second", "seconds", "ms", "msec"}
 _COUNTED = {"frame", "frames", "index", "idx", "slice", "sample", "samples"}
 _COUNTS = {"number", "num", "no", "nr", "index", "idx", "id", "count", "counter"}
 _SKIP = 1.75  # usual steps: a longer step has skipped a frame
+_STEADY = 1.25  # the longest step over the shortest
 _MOST_MISSING = 10  # times the rows: a longer gap is a pause, not dropped frames
 
 
@@ -59,6 +60,12 @@ def seconds_in(texts: pd.Series) -> np.ndarray | None:
             continue
         return (times - times.dropna().iloc[0]).dt.total_seconds().to_numpy(float, na_value=np.nan)
     return None
+
+
+def is_steady(clock: Clock) -> bool:
+    """Say whether a clock has nothing to tell: it skips no frame, and never starts again."""
+    steps = np.diff(clock.ticks)
+    return bool(len(steps) and 0 < steps.max() < _STEADY * steps.min())
 
 
 def check_clock(clock: Clock, may_restart: bool) -> None:

@@ -36,6 +36,7 @@ class Layout:
     width: int
     n_lines_above: int
     names: list[str] | None
+    has_text: bool  # in any column of the rows looked at
 
 
 class _Row(NamedTuple):
@@ -71,7 +72,8 @@ def find_layout(lines: Sequence[str], *, header: bool | None, decimal: str | Non
     decimal = decimal or find_decimal(
         [_numbers_in(body, n) for n in numeric], separator * (width > 1)
     )
-    return Layout(separator, decimal, width, n_lines_above, names)
+    has_text = len(numeric) < min(width, _COLUMNS_LOOKED_AT) or is_text(later[-1].cells[-1])
+    return Layout(separator, decimal, width, n_lines_above, names, has_text)
 
 
 def _is_text_column(rows: Sequence[_Row], column: int) -> bool:

@@ -1,14 +1,15 @@
 """Read a table of numbers from text, as spreadsheets and other programs save it."""
 
-import codecs
 import csv
 import io
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -16,10 +17,10 @@ import pandas as pd
 from chomp.io.text_cells import MISSING, NUMBER, dialect, is_comment, trimmed
 from chomp.io.text_layout import Layout, find_layout
 
-# The layout is told from this many lines, or from fewer if they are very long.
-_MOST_LINES, _FEWEST_LINES, _SAMPLE_CHARACTERS = 400, 12, 2**19
-_MOST_EMPTY_LINES = 10_000
-_BLOCK_BYTES = 2**20
+# The layout is told from the lines that reach one of these limits, and as many again.
+_SAMPLE_LINES, _SAMPLE_CHARACTERS, _SAMPLE_EMPTY_LINES = 200, 2**14, 10_000
+_FEWEST_LINES = 12
+_BLOCK_BYTES = 2**18
 _QUANTITY = re.compile(r"\W{0,2}\d[\d.,\s]*(\W|\s[^\W\d]{1,3})?")  # such as 12%, or 3.5 mV
 
 
@@ -47,8 +48,7 @@ def read_text_table(path: Path, *, header: bool | None, decimal: str | None) -> 
 
     texts, faults = {}, {}
     for column in np.flatnonzero([kind.kind not in "iuf" for kind in frame.dtypes]).tolist():
-        cells = frame[column].astype("string").str.strip()
-        cells = cells.mask(cells.isin(MISSING))
+        cells = _as_written(frame[column], layout.decimal)
         filled = cells.dropna()
         if len(filled) and not any(map(_is_numeric, filled.iloc[:: len(filled) // 100 + 1])):
             texts[column], frame[column] = cells, np.nan
@@ -57,7 +57,9 @@ def read_text_table(path: Path, *, header: bool | None, decimal: str | None) -> 
         if (bad := np.flatnonzero(frame[column].isna() & cells.notna())).size:
             line = lines[bad[0]] if lines else f"{layout.n_lines_above + bad[0] + 1}"
             faults[column] = f"line {line}: {cells.iloc[bad[0]][:40]!r} is not a number"
-    return Table(frame.to_numpy(float), layout.names, texts, faults)
+    values = frame.to_numpy(float)
+    values.flags.writeable = True  # the frame is ours, so there is no need for a copy
+    return Table(values, layout.names, texts, faults)
 
 
 def _first_lines(path: Path) -> list[str]:
@@ -65,15 +67,15 @@ def _first_lines(path: Path) -> list[str]:
     size = n_telling = 0
     with path.open(encoding="utf-8-sig", newline="") as file:
         for line in file:
-            if "\0" in line:
-                raise UnicodeError
             lines.append(line)
-            size += len(line)
-            n_telling += bool(re.search("[1-9]", line))  # gaps and zeros tell little
-            if n_telling >= (_FEWEST_LINES if size > _SAMPLE_CHARACTERS else _MOST_LINES):
+            if re.search("[1-9]", line):  # gaps and zeros tell little
+                size, n_telling = size + len(line), n_telling + 1
+            is_enough = size > _SAMPLE_CHARACTERS or n_telling > _SAMPLE_LINES
+            if is_enough or len(lines) > _SAMPLE_EMPTY_LINES:
                 break
-            if len(lines) >= _MOST_EMPTY_LINES:
-                break
+        lines += islice(file, max(_FEWEST_LINES, len(lines)))
+    if any("\0" in line for line in lines):
+        raise UnicodeError
     return lines
 
 
@@ -81,24 +83,25 @@ def _read_frame(
     path: Path, layout: Layout, sample: Sequence[str]
 ) -> tuple[pd.DataFrame, list[int] | None]:
     """Parse the rows. If any looks odd, check each line, and return the rows' line numbers too."""
-    with path.open("rb") as file:
-        start = len(codecs.BOM_UTF8) * (file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8)
-        start += len("".join(sample[: layout.n_lines_above]).encode())
-        file.seek(start)
-        try:
-            frame = _parse(file, layout)
-            file.seek(start)
-            if _is_regular(frame, file, layout):
-                return frame, None
-        except (pd.errors.ParserError, pd.errors.ParserWarning):
-            pass  # the check of each line says what is wrong
-        file.seek(start)
-        with io.TextIOWrapper(file, "utf-8", newline="") as text:
-            rows, lines = _checked_rows(text, layout)
+    above = "".join(sample[: layout.n_lines_above])
+    # pandas is fastest given a path. It skips rows, not lines, and a quoted name may span two.
+    if not any(line.count('"') % 2 for line in sample[: layout.n_lines_above]):
+        options = {
+            "skiprows": layout.n_lines_above,
+            "skipinitialspace": f"{layout.separator} " in sample[-1],
+        }
+        for dtype in [None] if layout.has_text else [float, None]:
+            with suppress(ValueError, pd.errors.ParserWarning):  # the check of each line says why
+                frame = _parse(path.absolute(), layout, dtype=dtype, **options)
+                if _is_regular(frame, path, layout, above.count(layout.separator)):
+                    return frame, None
+                break
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        rows, lines = _checked_rows(islice(file, layout.n_lines_above, None), layout)
     return _parse(rows, layout), lines
 
 
-def _parse(source: IO, layout: Layout) -> pd.DataFrame:
+def _parse(source: Path | IO[str], layout: Layout, **options: Any) -> pd.DataFrame:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         warnings.simplefilter("error", pd.errors.ParserWarning)
@@ -111,12 +114,12 @@ def _parse(source: IO, layout: Layout) -> pd.DataFrame:
             index_col=False,
             na_values=MISSING,
             keep_default_na=False,
-            skipinitialspace=True,
             skip_blank_lines=layout.width > 1,
+            **options,
         )
 
 
-def _is_regular(frame: pd.DataFrame, file: IO[bytes], layout: Layout) -> bool:
+def _is_regular(frame: pd.DataFrame, path: Path, layout: Layout, n_above: int) -> bool:
     """Say whether there can be no comments, and no short lines, which pandas pads with NaN."""
     first, last = frame[0], frame[layout.width - 1]
     if first.dtype.kind not in "iuf" and first.astype("string").str.startswith("#").any():
@@ -125,12 +128,14 @@ def _is_regular(frame: pd.DataFrame, file: IO[bytes], layout: Layout) -> bool:
         return True
     if layout.width == 1 or layout.separator == " ":
         return False
-    blocks = iter(lambda: file.read(_BLOCK_BYTES), b"")
-    n_separators = sum(block.count(layout.separator.encode()) for block in blocks)
-    return n_separators == len(frame) * (layout.width - 1)
+    block, n_separators = np.empty(_BLOCK_BYTES, np.uint8), 0
+    with path.open("rb", buffering=0) as file:
+        while size := file.readinto(block.data):
+            n_separators += int(np.count_nonzero(block[:size] == ord(layout.separator)))
+    return n_separators == n_above + len(frame) * (layout.width - 1)
 
 
-def _checked_rows(text: IO[str], layout: Layout) -> tuple[IO[str], list[int]]:
+def _checked_rows(text: Iterable[str], layout: Layout) -> tuple[IO[str], list[int]]:
     """Return the rows without comments and blank lines, and the line of each."""
     rows, lines, blank_line = io.StringIO(), [], 0
     writer = csv.writer(rows, delimiter=layout.separator)
@@ -150,6 +155,14 @@ def _checked_rows(text: IO[str], layout: Layout) -> tuple[IO[str], list[int]]:
             lines.append(line)
     rows.seek(0)
     return rows, lines
+
+
+def _as_written(column: pd.Series, decimal: str) -> pd.Series:
+    """Return a column as text. pandas converts a long file in pieces, so some may be numbers."""
+    if column.dtype == object:
+        column = column.map(lambda x: str(x).replace(".", decimal) if isinstance(x, float) else x)
+    cells = column.astype("string").str.strip()
+    return cells.mask(cells.isin(MISSING))
 
 
 def _is_numeric(cell: str) -> bool:

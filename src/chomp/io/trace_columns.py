@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import takewhile
 
@@ -15,6 +15,7 @@ from chomp.io.clocks import (
     Kind,
     check_clock,
     frame_numbers,
+    is_steady,
     kind_by_name,
     seconds_in,
 )
@@ -142,11 +143,11 @@ def _clock(table: Table, place: int, kind: Kind) -> Clock:
     ticks = seconds_in(table.texts[place]) if place in table.texts else table.values[:, place]
     if ticks is None:
         raise ValueError(f"{name} holds something other than dates or times")
-    return Clock(name, kind, ticks.astype(float))
+    return Clock(name, kind, ticks.astype(float, copy=False))
 
 
 def _check_first_column(table: Table, place: int, names: list[str]) -> None:
-    values = table.values[:, place]
+    values = table.values[:_ROWS_LOOKED_AT, place]
     steps = np.diff(values[np.isfinite(values)])
     if len(steps) >= _FEWEST_TICKS - 1 and (steps > 0).mean() > 0.25 >= 10 * (steps < 0).mean():
         raise ValueError(
@@ -205,6 +206,9 @@ def _left_out(table: Table, why: dict[int, str], chosen: set[int]) -> list[str]:
 
 def _on_frames(found: TraceTable, clocks: list[Clock], *, may_restart: bool) -> TraceTable:
     """Make room for the frames that a clock skips, going by the clock that skips the most."""
+    if all(map(is_steady, clocks)):
+        spans = (clock.ticks[-1] - clock.ticks[0] for clock in clocks if clock.kind == "time")
+        return replace(found, time_step=next((s / (len(found.values) - 1) for s in spans), None))
     values, notes = found.values, [*found.notes]
     is_dated = np.isfinite([clock.ticks for clock in clocks]).any(axis=0)
     if not is_dated.all():

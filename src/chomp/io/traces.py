@@ -21,7 +21,7 @@ SUFFIXES = (*TEXT_SUFFIXES, ".npy", *HDF5_SUFFIXES)
 _SUITE2P_NEUROPIL = 0.7
 _SUITE2P_SERIES = {"F", "Fneu", "F_chan2", "Fneu_chan2", "spks"}
 _FEW_WHOLE = 0.02  # below this share of whole values, a whole first column labels the rows
-_CORNER = 1000  # the rows and columns that are enough to tell which way time runs
+_CORNER = 500  # the rows and columns that are enough to tell which way time runs
 
 
 def read_traces(
