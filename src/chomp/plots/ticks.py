@@ -1,5 +1,6 @@
 """Ticks whose labels never touch, at whatever size their panel ends up."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -32,6 +33,7 @@ class _Thinned(Locator):
         self._is_x = axis is axis.axes.xaxis
         self._font = font("xtick.labelsize" if self._is_x else "ytick.labelsize")
         self._runs_along = self._is_x and not is_rotated
+        self._least_step, self._last_step = 1, 0
 
     def _size(self, tick: float) -> float:
         if self._runs_along:
@@ -45,19 +47,21 @@ class _Thinned(Locator):
         low, high = scale(np.asarray(axis.get_view_interval()))
         shares = (scale(ticks) - low) / (high - low)
         is_inside = (shares > -1e-9) & (shares < 1 + 1e-9)
-        ticks, box, to_points = ticks[is_inside], axis.axes.bbox, POINTS_PER_INCH / axis.figure.dpi
-        start, end = to_points * (box.intervalx if self._is_x else box.intervaly)
-        centres = start + shares[is_inside] * (end - start)
+        pixels = axis.axes.bbox.width if self._is_x else axis.axes.bbox.height
+        centres = shares[is_inside] * pixels * POINTS_PER_INCH / axis.figure.dpi
+        ticks = ticks[is_inside]
         sizes = np.array([self._size(tick) for tick in ticks])
-        if self._runs_along:  # a tick that the layout did not foresee may not fit at the edge
-            edge = axis.get_figure(root=True).bbox.width * to_points
-            fits = centres + (sizes - _GAP_POINTS) / 2 <= edge
-            ticks, centres, sizes = ticks[fits], centres[fits], sizes[fits]
-        for step in range(1, len(ticks)):
-            kept = sizes[::step]
-            if np.all(np.abs(np.diff(centres[::step])) >= (kept[1:] + kept[:-1]) / 2):
-                return ticks[::step]
-        return ticks[:1]
+
+        def fits(step: int) -> bool:
+            gaps, kept = np.abs(np.diff(centres[::step])), sizes[::step]
+            return bool(np.all(gaps >= (kept[1:] + kept[:-1]) / 2))
+
+        step = next(filter(fits, itertools.count(self._least_step)))
+        # More labels can make the layout narrow the panel, and fewer widen it again, without end.
+        if self._last_step and step > self._last_step:
+            self._least_step = self._last_step + 1
+        self._last_step = step
+        return ticks[::step]
 
     def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
         return self._offered.nonsingular(v0, v1)
