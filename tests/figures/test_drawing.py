@@ -142,3 +142,8 @@ def test_the_check_of_text_finds_each_fault(text_faults):
         figure.text(x, 0.5, words)
     faults = text_faults(figure)
     assert {"'three' is clipped", "'one' overlaps 'two'", "'one' lies on a panel"} <= set(faults)
+
+
+def test_methods_are_named_when_only_the_colours_stand_for_them(made_up):
+    (axes,) = made_up().figure(kind="distribution", y="aurc", hue="method").axes
+    assert [tick.get_text() for tick in axes.get_xticklabels()] == ["refit", "other"]

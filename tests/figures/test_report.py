@@ -17,7 +17,7 @@ def page(made_up, browser, tmp_path):
         "grid": made_up({"n_frames": [10, 100]}, ["refit", "<i>other</i>"], fails=fails),
         "pdf.only": made_up(methods=["refit"], n_trials=1),
     }
-    tall = {"name": "tall", "y": "aurc", "height_mm": 400, "title": "Figure 1", "caption": "Ours."}
+    tall = {"name": "tall", "y": "aurc", "height_mm": 270, "title": "Figure 1", "caption": "Ours."}
     sweeps["grid"].draw(tall, formats="svg")
     sweeps["pdf.only"].draw(formats="pdf")
     write_report(sweeps, tmp_path / "report.html", "study")
@@ -42,7 +42,7 @@ def test_each_figure_shows_whole_beside_its_caption(page):
         assert 0 <= picture["y"] < picture["y"] + picture["height"] <= WINDOW["height"]
         assert caption["x"] >= picture["x"] + picture["width"] and caption["y"] == picture["y"]
     figures[0].locator("img").click()
-    assert figures[0].locator("img").bounding_box()["height"] > 2 * WINDOW["height"]
+    assert figures[0].locator("img").bounding_box()["height"] > 1.5 * WINDOW["height"]
     assert page.evaluate("document.documentElement.scrollWidth") <= WINDOW["width"]
 
 

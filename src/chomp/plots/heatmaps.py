@@ -19,6 +19,7 @@ from chomp.plots.ticks import level_ticks, number_ticks
 _MOST_WRITTEN_CELLS = 400
 _MOST_VECTOR_CELLS = 2500  # beyond this a panel's cells are stored as an image
 _ROTATED_LABEL_EM = 14
+_LONGEST_BAR_EM = 24
 _TALLEST_PANEL_EM = {"numbers": 30, "names": 90}
 _NUMBERS = re.compile(r"[-−+\d.e]*")
 
@@ -39,7 +40,8 @@ def draw_heatmaps(chart: Chart) -> Figure:
     labels_height = _widest(upright, x_font) if is_rotated else em(1.2)
     tallest = em(_TALLEST_PANEL_EM["numbers" if _are_numbers(y_labels) else "names"])
     height = np.clip(len(y_labels) * (_tallest(y_labels, y_font) + em(0.3)), em(10), tallest)
-    figure, panels = grid.build(max(height, min(0.6 * room, em(22))), labels_height + em(2.5))
+    height = max(height, min(0.6 * room, em(22), len(y_labels) * em(4)))
+    figure, panels = grid.build(height, labels_height + em(2.5))
 
     meshes = []
     for metric in chart.levels("metric"):
@@ -48,8 +50,9 @@ def draw_heatmaps(chart: Chart) -> Figure:
         own = [panel for panel in panels if panel.metric == metric]
         meshes += [_draw_cells(panel, (len(y_labels), len(x_labels)), norm) for panel in own]
         n_lines = len({panel.axes.get_subplotspec().rowspan.start for panel in own})  # type: ignore[union-attr]
-        places = [panel.axes for panel in own]
-        bar = figure.colorbar(meshes[-1], ax=places, label=metric, aspect=16 * n_lines, pad=0.02)
+        length = min(n_lines * height, em(_LONGEST_BAR_EM))
+        shape = {"shrink": length / (n_lines * height), "aspect": length / em(0.9), "pad": 0.02}
+        bar = figure.colorbar(meshes[-1], ax=[panel.axes for panel in own], label=metric, **shape)
         number_ticks(bar.ax.yaxis)
     for panel in panels:
         axes, is_bottom = panel.axes, panel.is_bottom or grid.is_by_metric

@@ -51,6 +51,7 @@ _SETTINGS = {
     "frame_rate": "Frame rate (Hz)",
     "sparsity": "Innovations per frame",
 }
+_MISSING = ("None", "nan", "<NA>")
 _UNITS = {"s": "s", "ms": "ms", "hz": "Hz", "mb": "MB", "px": "pixels"}
 
 # How a method's label says that one of these flags is off.
@@ -76,7 +77,7 @@ def title_of(column: str) -> str:
 
 def as_text(value: object, digits: int = 10) -> str:
     """Return a setting's value as a label."""
-    if value is None or value != value:
+    if not isinstance(value, str) and str(value) in _MISSING:
         return "none"
     if isinstance(value, bool):
         return str(value).lower()

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from chomp.io.atomic import atomic_file
+from chomp.io.tables import spreadsheet_cell
 from chomp.studies.design import Design
 
 CONFIDENCE = 0.95
@@ -97,6 +98,7 @@ def _table(
 
 def write_statistics(folder: Path, design: Design) -> None:
     """Write ``summary.csv`` and ``differences.csv`` from ``trials.csv``, a block at a time."""
+    design = design.model_copy(update={"reference": spreadsheet_cell(design.reference)})
     with (
         atomic_file(folder / "summary.csv") as summary_path,
         atomic_file(folder / "differences.csv") as differences_path,

@@ -45,6 +45,8 @@ def checked(
         return figure
     _check_columns(figure, design, metrics, own_source)
     figure = _with_method_placed(figure, design)
+    if not figure.x:  # the colours then stand side by side, each above its name
+        figure = figure.model_copy(update={"x": figure.hue})
     _check_size(figure, design)
     return figure
 

@@ -126,7 +126,7 @@ class Declaration(Settings):
         True,
         description="State n beneath the figure. Failures and unequal trials are always stated.",
     )
-    title: Text = Field("", description="Drawn above the figure, and its heading in the report.")
+    title: Text = Field("", description="Its heading in the report, and above one of the four kinds.")
     caption: str = Field("", description="Stands before the automatic caption in the report.")
     width_mm: Millimetres | None = Field(None, description="Empty: the style's.")
     height_mm: Millimetres | None = Field(None, description="Empty: follows from the panels.")

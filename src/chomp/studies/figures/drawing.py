@@ -47,7 +47,8 @@ def draw_sweep(results: "SweepResults", plan: FigurePlan, out: Path) -> None:
         _write_table(out / values_file(name), drawn.values)
         for table, rows in drawn.tables.items():
             _write_table(out / f"{table}.csv", rows)
-        index[name] = {"title": _heading(declaration), "caption": drawn.caption}
+        size_mm = (MM_PER_INCH * drawn.figure.get_size_inches()).round(1).tolist()
+        index[name] = {"title": _heading(declaration), "caption": drawn.caption, "size_mm": size_mm}
     stored = plan.model_dump(mode="json", exclude_defaults=True)
     with atomic_file(out / INDEX_FILE) as scratch:
         contents = {"format_version": FORMAT_VERSION, "figures": index, "plan": stored}

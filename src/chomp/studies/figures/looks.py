@@ -64,10 +64,11 @@ class Looks:
             if named:
                 texts[column] = [self.named(column, text) for text in texts[column]]
         level, combinations = pd.MultiIndex.from_arrays(list(codes.values())).factorize(sort=True)
-        names: list[str] = []
+        names: dict[str, None] = {}
         for combination in combinations:
             parts = [texts[column][code] for column, code in zip(columns, combination, strict=True)]
-            names.append(("\n" if named else ", ").join(parts))
-            while names[-1] in names[:-1]:  # the user gave two values one label
-                names[-1] += "′"
-        return pd.Series(pd.Categorical.from_codes(level, names), table.index)
+            name = ("\n" if named else ", ").join(parts)
+            while name in names:  # the user gave two values one label
+                name += "′"
+            names[name] = None
+        return pd.Series(pd.Categorical.from_codes(level, list(names)), table.index)
