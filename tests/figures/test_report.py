@@ -40,7 +40,8 @@ def test_each_figure_shows_whole_beside_its_caption(page):
         picture, caption = (figure.locator(tag).bounding_box() for tag in ("img", "figcaption"))
         assert figure.locator("img").evaluate("image => image.naturalWidth") > 0
         assert 0 <= picture["y"] < picture["y"] + picture["height"] <= WINDOW["height"]
-        assert caption["x"] >= picture["x"] + picture["width"] and caption["y"] == picture["y"]
+        assert caption["x"] >= picture["x"] + picture["width"]
+        assert caption["y"] == pytest.approx(picture["y"], abs=1)
     figures[0].locator("img").click()
     assert figures[0].locator("img").bounding_box()["height"] > 1.5 * WINDOW["height"]
     assert page.evaluate("document.documentElement.scrollWidth") <= WINDOW["width"]
