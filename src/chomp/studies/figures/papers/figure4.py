@@ -36,7 +36,7 @@ def from_equations(results: SweepResults, looks: Looks) -> Drawn:
     sources = run.sources[run.sources["is_shared"] & run.sources["method"].isin(IN_PANEL_A)]
     spread = _spread(run, methods)
     timed = pd.DataFrame(columns=[*GROUP, "seed", "seconds"])
-    if results.timing is not None:
+    if len(results.timing):
         timed = results.table("timing", ["condition", "label", "seed", "seconds"])
         timed = timed.dropna(subset="seconds").merge(run.series)
     return _four_panels(
