@@ -152,6 +152,8 @@ def test_hdf5_keeps_names_and_asks_which_dataset(table, tmp_path):
     ("text", "message"),
     [
         ("", "is empty"),
+        ("a\nabout 1.25\n" + "2.5\n" * 20, "line 2: 'about 1.25' is not a number"),
+        ("a\n1.5\n  \n" + "2.5\n" * 20, "line 3 is empty"),
         ("a,b\n", "no rows of numbers"),
         ("a,b\nabout 3,5\n" + "1,2\n" * 20, "column 'a', line 2: 'about 3' is not a number"),
         ("a,b\n" + "1.5,2\n" * 20 + "1.5\n", "line 22 has 1 cells"),

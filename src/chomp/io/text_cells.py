@@ -13,7 +13,9 @@ MISSING = [
     ),
     *("#N/A", "#NV", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?"),  # a spreadsheet's errors
 ]
-NUMBER = re.compile(r"[-+−]?(\d[\d.,'\s]*|[.,]\d+)([eE][-+−]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
+NUMBER = re.compile(
+    r"[-+−]?(\d[\d.,．'\s]*|[.,]\d+)([eE][-+−]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE
+)
 
 WHOLE = re.compile(r"\d+")
 _QUOTED = re.compile(r'"[^"]*"')

@@ -102,6 +102,8 @@ def _first_frame(
             is_measured = is_named or not all(map(WHOLE.fullmatch, numbers))
             if is_full and numbers and is_measured and 2 * len(numbers) >= len(cells):
                 return row
+            if is_named and width == 1 and re.search(r"\d[.,]\d\d", row.cells[0]):
+                return row
             is_named |= is_full and len({*cells} - {*MISSING, *numbers}) == len(cells)
         elif not any(cells) or (not is_full and any(map(is_text, row.cells))):
             continue

@@ -122,7 +122,8 @@ def _parse(source: Path | IO[str], layout: Layout, **options: Any) -> pd.DataFra
 def _is_regular(frame: pd.DataFrame, path: Path, layout: Layout, n_above: int) -> bool:
     """Say whether there can be no comments, and no short lines, which pandas pads with NaN."""
     first, last = frame[0], frame[layout.width - 1]
-    if first.dtype.kind not in "iuf" and first.astype("string").str.startswith("#").any():
+    is_text = first.dtype.kind not in "iuf"
+    if is_text and (layout.width == 1 or first.astype("string").str.startswith("#").any()):
         return False
     if not last.hasnans:
         return True

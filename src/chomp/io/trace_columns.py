@@ -27,7 +27,8 @@ TRACE_LABEL = re.compile(
 _IMAGEJ_COLUMN = re.compile(
     r"(Mean|Area|StdDev|Mode|Min|Max|XM?|YM?|Perim\.|BX|BY|Width|Height|Major|Minor|Angle|Circ\."
     r"|Feret(?:X|Y|Angle)?|MinFeret|(?:Raw)?IntDen|Median|Skew|Kurt|%Area|Ch|Slice|Frame|AR|Round"
-    r"|Solidity|M(?:in|ax)Thr)(\d*|\(.*\))"
+    r"|Solidity|M(?:in|ax)Thr)(\d*|\(.*\))",
+    re.IGNORECASE,
 )
 _FEWEST_TICKS = 10  # fewer values may rise or repeat by chance
 _WIDEST_LONG_TABLE = 40  # a row for each trace and frame, with all of ImageJ's measures
@@ -68,7 +69,9 @@ def choose_traces(
         if is_text:
             _check_one_row_a_frame(table, names, kinds)
         if is_text and time_column is None and {*kinds.values()} <= {"index"} and len(chosen) > 1:
-            _check_first_column(table, chosen[0], names)
+            unnamed = [n for n in chosen if table.names and not table.names[n]]
+            for place in (chosen[0], *unnamed):
+                _check_is_no_clock(table, place, names)
     _check_usable(table, chosen, names)
 
     why = dict.fromkeys(range(n_columns), "not chosen") | dict.fromkeys(table.texts, "text")
@@ -114,11 +117,11 @@ def unused_columns(table: Table) -> dict[int, str]:
     measures = {
         n: match for n, name in enumerate(names) if (match := _IMAGEJ_COLUMN.fullmatch(name))
     }
-    rois = {match[2] for match in measures.values() if match[1] == "Mean"}
+    rois = {match[2] for match in measures.values() if match[1].lower() == "mean"}
     return unused | {
         n: "ImageJ's other measures"
         for n, match in measures.items()
-        if match[1] != "Mean" and match[2] in rois and not kind_by_name(names[n])
+        if match[1].lower() != "mean" and match[2] in rois and not kind_by_name(names[n])
     }
 
 
@@ -146,12 +149,12 @@ def _clock(table: Table, place: int, kind: Kind) -> Clock:
     return Clock(name, kind, ticks.astype(float, copy=False))
 
 
-def _check_first_column(table: Table, place: int, names: list[str]) -> None:
+def _check_is_no_clock(table: Table, place: int, names: list[str]) -> None:
     values = table.values[:_ROWS_LOOKED_AT, place]
     steps = np.diff(values[np.isfinite(values)])
     if len(steps) >= _FEWEST_TICKS - 1 and (steps > 0).mean() > 0.25 >= 10 * (steps < 0).mean():
         raise ValueError(
-            f"its first column rises as a clock does, but is not named as one. Give `time_column` "
+            f"column {place} rises as a clock does, but is not named as one. Give `time_column` "
             f"as {names[place]!r} if it counts frames or time, or as '{NO_CLOCK}' if it is a trace"
         )
 
