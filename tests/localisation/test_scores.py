@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import chomp
-from chomp.localisation.scores import hits, published_aurc
+from chomp.localisation.scores import hits, matches, published_aurc
 
 
 def printed_aurc(true, found, n_pixels):
@@ -30,6 +30,13 @@ def test_a_perfect_list_scores_one_and_an_empty_one_below_zero():
 
 def test_only_the_first_exact_pick_is_a_hit():
     np.testing.assert_array_equal(hits([5, 9], [5, 5, 8, 9]), [True, False, False, True])
+
+
+def test_within_a_radius_each_pick_claims_the_nearest_free_source():
+    true, found = [[5, 5], [6.2, 5]], [[6, 5], [6, 5], [5, 5], [9, 9]]
+    np.testing.assert_array_equal(matches(true, found, 1.5), [1, 0, -1, -1])
+    np.testing.assert_array_equal(matches(true, found), [1, -1, 0, -1])
+    assert chomp.aurc(true, found, (20, 20), hit_radius=1.5) == 1
 
 
 def test_lists_that_cannot_be_scored_are_refused():

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from chomp.chunks import as_array
+
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
@@ -55,7 +57,7 @@ class PatchOperator:
     """
 
     def __init__(self, basis: ArrayLike, field_shape: Sequence[int]) -> None:
-        self.basis = np.array(basis, dtype=float)
+        self.basis = np.array(as_array(basis), dtype=float)
         self.field_shape = tuple(field_shape)
         self.patch_shape = self.basis.shape[1:]
         check_patch_fits(self.patch_shape, self.field_shape)
@@ -115,14 +117,22 @@ class PatchOperator:
         )
 
 
-def as_locations(locations: ArrayLike, n_dims: int) -> np.ndarray:
-    """Return whole-pixel locations as ``(n, n_dims)``; a flat list will do in one dimension."""
-    array = np.asarray(locations)
+def as_points(points: ArrayLike, n_dims: int) -> np.ndarray:
+    """Return coordinates as ``(n, n_dims)``; a flat list will do in one dimension."""
+    array = np.asarray(points)
     if array.size == 0 or (array.ndim == 1 and n_dims == 1):
         array = array.reshape(-1, n_dims)
     if array.ndim != 2 or array.shape[1] != n_dims:
         raise ValueError(f"mismatched dimensions: locations are {array.shape}, not (n, {n_dims})")
-    if not (np.isfinite(array) & (array == np.rint(array))).all():
+    if not np.isfinite(array).all():
+        raise ValueError("locations must be finite")
+    return array
+
+
+def as_locations(locations: ArrayLike, n_dims: int) -> np.ndarray:
+    """Return `as_points` that are whole pixels, as integers."""
+    array = as_points(locations, n_dims)
+    if (array != np.rint(array)).any():
         raise ValueError("locations must be whole numbers of pixels")
     return array.astype(np.int64)
 

@@ -23,6 +23,7 @@ def draw_noise(
     shape: tuple[int, ...],
     correlation_length: float,
     excess_kurtosis: float,
+    time_correlation: float,
 ) -> np.ndarray:
     """Draw float32 frames of unit variance; heavy tails are those of Student's t."""
     if excess_kurtosis == 0:
@@ -30,6 +31,8 @@ def draw_noise(
     else:
         freedom = 4 + 6 / excess_kurtosis
         noise = (rng.standard_t(freedom, shape) * np.sqrt(1 - 2 / freedom)).astype(np.float32)
+    for t in range(1, len(noise) if time_correlation else 1):
+        noise[t] = time_correlation * noise[t - 1] + math.sqrt(1 - time_correlation**2) * noise[t]
     return _smooth(noise, correlation_length) if correlation_length else noise
 
 
