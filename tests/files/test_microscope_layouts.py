@@ -103,6 +103,22 @@ def test_a_bruker_series_whose_name_looks_like_a_channel(tmp_path):
         open_movie(tmp_path)
 
 
+def test_bruker_with_a_single_file_or_a_stranger(tmp_path):
+    save_bruker(tmp_path, FRAMES[None, :, None], paged=True)
+    assert_reads(FRAMES, tmp_path)
+    save_pages(tmp_path / "average.tif", FRAMES[0])
+    with pytest.raises(ValueError, match=r"average.tif is not of the Bruker series"):
+        open_movie(tmp_path)
+
+
+@pytest.mark.parametrize(("n_planes", "n_frames"), [(8, 3), (1, 24)])
+def test_brukers_companion_file_says_what_a_cycle_is(tmp_path, n_planes, n_frames):
+    save_bruker(tmp_path, FRAMES.reshape(3, 8, 1, 48, 64))
+    pixels = f'<OME><Image><Pixels SizeZ="{n_planes}" SizeT="{n_frames}"/></Image></OME>'
+    (tmp_path / "run-001.companion.ome").write_text(pixels)
+    assert count_planes_and_channels(tmp_path) == (n_planes, 1)
+
+
 def test_bruker_volumes_scanned_both_ways_are_refused(tmp_path):
     save_bruker(tmp_path, VOLUMES, kind='type="TSeries ZSeries Element" bidirectionalZ="True"')
     with pytest.raises(ValueError, match="up and down"):
@@ -276,13 +292,15 @@ def save_avi(path, frames, codec, pixels):
         coder = video.codec_context
         coder.height, coder.width, coder.pix_fmt = 48, 64, pixels
         for frame in frames:
-            colours = frame if pixels == "gray" else np.dstack([frame] * 3)
-            container.mux(video.encode(av.VideoFrame.from_ndarray(colours, format=pixels)))
+            palette = np.arange(256, dtype="u1").repeat(4).reshape(256, 4)
+            colours = {"gray": frame, "pal8": (frame, palette), "bgr24": np.dstack([frame] * 3)}
+            container.mux(video.encode(av.VideoFrame.from_ndarray(colours[pixels], format=pixels)))
         container.mux(video.encode())
 
 
 @pytest.mark.parametrize(
-    ("codec", "pixels"), [("ffv1", "gray"), ("rawvideo", "gray"), ("rawvideo", "bgr24")]
+    ("codec", "pixels"),
+    [("ffv1", "gray"), ("rawvideo", "gray"), ("rawvideo", "bgr24"), ("rawvideo", "pal8")],
 )
 def test_a_miniscope_folder(tmp_path, codec, pixels):
     frames = np.tile(FRAMES, (3, 1, 1)).astype(np.uint8) + np.arange(72, dtype="u1")[:, None, None]

@@ -57,6 +57,7 @@ WRITERS = {
     "deflate.tif": tiff(compression="zlib", predictor=True, rowsperstrip=10),
     "lzw.tif": tiff(compression="lzw", byteorder=">", metadata=None),
     "tiled.tif": tiff(tile=(32, 48), compression="zstd"),
+    "one_page.tif": tiff(tile=(16, 16, 16), volumetric=True, compression="zlib"),
     "appended_frames.tif": lambda path: save_appended(path, FRAMES),
     "appended_blocks.tif": lambda path: save_appended(path, np.split(FRAMES, [7, 20])),
     "movie.npy": lambda path: np.save(path, FRAMES),

@@ -92,6 +92,8 @@ def test_another_writers_results_are_not_stale(tmp_path):
     run(tmp_path, "spikes", ["events.csv"], writer="deconvolve")
     expected = {"events.csv": "spikes", "set-aside-1/events.csv": "cells"}
     assert contents(tmp_path) == dict.fromkeys(NAMES, "cells") | expected
+    run(tmp_path, "cells")
+    assert contents(tmp_path / "set-aside-2") == {"events.csv": "spikes"}
 
 
 def test_writing_nothing_withdraws_the_results(tmp_path):

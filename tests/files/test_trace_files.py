@@ -295,6 +295,18 @@ def test_noisy_rows_of_cells_are_never_taken_for_frames(calcium, tmp_path, rng, 
         read_traces(tmp_path / "F.npy")
 
 
+def test_an_nwb_series_of_traces(calcium, tmp_path):
+    pynwb = pytest.importorskip("pynwb")
+    from pynwb.testing.mock.file import mock_NWBFile
+    from pynwb.testing.mock.ophys import mock_RoiResponseSeries
+
+    nwb, values = mock_NWBFile(), calcium(12, 15)
+    mock_RoiResponseSeries(data=values, conversion=2.0, nwbfile=nwb)
+    with pynwb.NWBHDF5IO(tmp_path / "a.nwb", "w") as file:
+        file.write(nwb)
+    np.testing.assert_allclose(read_traces(tmp_path / "a.nwb").values, 2 * values)
+
+
 def test_a_suite2p_folder(calcium, tmp_path):
     plane = tmp_path / "suite2p/plane0"
     plane.mkdir(parents=True)

@@ -1,6 +1,8 @@
 """Options, progress and error reporting that the commands share."""
 
+import io
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,6 +34,8 @@ def naming_options(message: str) -> str:
 @contextmanager
 def reporting_errors() -> Iterator[None]:
     """End the command with one line, not a traceback, when the input is at fault."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a name that the terminal cannot show is no error
     try:
         yield
     except (ValueError, OSError) as error:

@@ -164,6 +164,9 @@ def _deliver(delivery: _Delivery, scratch: Path, undo: ExitStack) -> str | None:
         _move(scratch / _NEW / name, folder / name, undo)
     for name in in_the_way:
         _remove_empty_parents(folder, name)
+    for files in record.values():  # another writer's files that were in the way are its no more
+        for name in in_the_way:
+            files.pop(name, None)
     _write_record(folder, record | {delivery.writer: delivery.checksums})
     return f"Set aside in {aside}, to lose nothing: {', '.join(sorted(precious))}" if kept else None
 

@@ -45,6 +45,7 @@ class AviStack(Stack):
     def _decode(self, wanted: range) -> Iterator[np.ndarray]:
         with _video(self.path) as video:
             if wanted.start:
+                next(video.container.decode(video), None)  # a palette comes with the first frame
                 video.container.seek(wanted.start, stream=video)  # AVI's clock counts frames
             frames = video.container.decode(video)
             for number in wanted:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chomp.io import fields
+from chomp.io.arrays import TIFF_SUFFIXES
 from chomp.io.listing import BRUKER_NAME
 from chomp.io.stack import Run
 from chomp.io.tiff_stack import open_pages, read_ome_xml
@@ -21,6 +22,17 @@ class _File(NamedTuple):
     cycle: int
     number: int
     run: Run  # of all its pages
+
+
+def is_series(files: Sequence[Path]) -> bool:
+    """Say whether files are Bruker's. One that has OME metadata brings the others by itself."""
+    if any(file.suffix.lower() not in TIFF_SUFFIXES for file in files):
+        return False
+    if stranger := next((f for f in files if not BRUKER_NAME.fullmatch(f.stem.lower())), None):
+        raise ValueError(
+            f"{stranger} is not of the Bruker series beside it: name the files to read"
+        )
+    return len(files) > 1 or read_ome_xml(files[0]) is None
 
 
 def find_runs(files: Sequence[Path], axes: str | None, plane: int | None) -> list[Run]:
@@ -62,7 +74,7 @@ def _has_volumes(settings: Path, series: Sequence[_File], plane: int | None) -> 
     cycles = [*_images_by_cycle([f for f in series if f.run.channel == first.channel]).values()]
     depth = max(map(len, cycles))
     if len(cycles) == 1 or depth == 1:
-        return False
+        return depth == 1  # of one plane
     ome = read_ome_xml(first.stack.path)
     size = {axis: int(n) for axis, n in re.findall(r'\bSize([ZT])="(\d+)"', ome or "")}
     if size.get("T", 1) > 1:
@@ -96,8 +108,7 @@ def _frames(settings: Path, series: Sequence[_File]) -> Iterator[Run]:
         cycles[cycle][number].append(run)
     for cycle, by_number in cycles.items():
         for runs in _complete(settings, by_number, f"cycle {cycle}, file"):
-            part = settings if len(by_number) == len(runs[0].times) == 1 else (settings, cycle)
-            yield from (run._replace(part=part) for run in runs)
+            yield from (run._replace(part=(settings, cycle)) for run in runs)
 
 
 def _complete(settings: Path, groups: dict[int, list[Run]], noun: str) -> list[list[Run]]:

@@ -20,7 +20,7 @@ BRUKER_NAME = re.compile(
 THORIMAGE_NAME = re.compile(r"chan[a-d]_\d+_\d+_(\d+)_\d+(?:\.ome)?")  # ends in plane and time
 _THORIMAGE_PREVIEW = re.compile(r"chan[a-d]_preview(?:\.ome)?")
 CHANNEL_IN_NAME = re.compile(r"(?<![a-z])ch(?:an(?:nel)?)?_?(\d+|(?<=chan)[a-d])(?![a-z])")
-PLANE_IN_NAME = re.compile(r"(?<![a-z])(?:z|plane)_?(\d+)(?![a-z\d])")
+PLANE_IN_NAME = re.compile(r"(?<![a-z])(?:z|plane)(\d+)(?![a-z\d])")
 
 _natural_key = natsort_keygen(alg=ns.PATH | ns.IGNORECASE)
 

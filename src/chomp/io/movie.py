@@ -149,12 +149,11 @@ def _find_runs(parts: Any, dataset: str | None, axes: str | None, plane: int | N
         names = ["TYX" if len(array.shape) == 3 else "?" * len(array.shape) for array in arrays]
         return layout.find_runs(list(map(ArrayStack, arrays, names)), axes)
     files = list_parts(parts)
-    if len(files) > 1 and all(
-        BRUKER_NAME.fullmatch(file.stem.lower()) and file.suffix.lower() == ".tif" for file in files
-    ):
+    if any(BRUKER_NAME.fullmatch(file.stem.lower()) for file in files):
         from chomp.io import bruker
 
-        return bruker.find_runs(files, axes, plane)
+        if bruker.is_series(files):
+            return bruker.find_runs(files, axes, plane)
     return layout.find_runs(layout.open_stacks(files, dataset), axes)
 
 

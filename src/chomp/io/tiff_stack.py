@@ -37,6 +37,7 @@ class PagedStack(Stack):
         self._page_shape, self._is_raw = first.shaped, first.is_final
         self._n_outer = next(n for n in range(len(shape)) if math.prod(shape[n:]) <= first.size)
         self._numbers = np.arange(len(pages)).reshape(shape[: self._n_outer])
+        self._only_page: np.ndarray | None = None
         homes: dict[str, int] = {}
         self._homes = np.array(
             [homes.setdefault(page.parent.filehandle.path, len(homes)) for page in pages]
@@ -55,6 +56,16 @@ class PagedStack(Stack):
             )
 
     def read(self, index: Index) -> np.ndarray:
+        if self._n_outer or len(self.shape) < 3:
+            return self._read_pages(index)
+        if self._only_page is None:  # it holds every frame, and can only be unpacked whole
+            self._only_page = self._read_pages(())
+        return self._only_page[index].copy()
+
+    def release(self) -> None:
+        self._only_page = None
+
+    def _read_pages(self, index: Index) -> np.ndarray:
         numbers = np.asarray(self._numbers[index[: self._n_outer]])
         pages = numbers.ravel()
         values = np.empty((len(pages), *self._page_shape), self._stored)
