@@ -21,6 +21,7 @@ from chomp.recording.page.packing import binned, greys, levels, packed
 SERIES_BYTES = 20_000_000
 MAX_EVENTS = 250_000
 MAX_IMAGE_PIXELS = 2**21
+MAX_CLIP_PIXELS = 2**23
 MAX_MOTION_BINS = 20_000
 
 _MAX_ATOMS = 24
@@ -50,6 +51,7 @@ class _Detail:
     bin_frames: int
     motion_bin_frames: int
     image_step: int
+    clip_pixels: int
     events_per_cell: int | None
 
     @classmethod
@@ -63,6 +65,7 @@ class _Detail:
             bin_frames=ceil(n_frames / n_bins),
             motion_bin_frames=ceil(len(planes) * n_frames / MAX_MOTION_BINS),
             image_step=ceil(sqrt(len(planes) * n_pixels / MAX_IMAGE_PIXELS)),
+            clip_pixels=MAX_CLIP_PIXELS // len(planes),
             events_per_cell=MAX_EVENTS // n_cells if n_events > MAX_EVENTS else None,
         )
 
@@ -128,7 +131,7 @@ def _plane(plane: CellsFile, detail: _Detail) -> dict[str, Any]:
         "basis": [_atom(atom) for atom in cells.basis[:_MAX_ATOMS]],
         "gaps": motion.gaps(plane),
         "motion": motion.motion_plots(plane, detail.motion_bin_frames),
-        "clip": motion.clip(plane),
+        "clip": motion.clip(plane, detail.clip_pixels),
         "notes": {
             "trace-note": detail.note(),
             "gap-note": motion.gap_note(plane),

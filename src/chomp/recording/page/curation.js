@@ -10,12 +10,11 @@ function setAdding(adding) {
   $("field").classList.toggle("adding", adding);
 }
 
-function changed() {
+function countChanges() {
   const [nRejected, nAdded] = ["rejected", "added"].map((key) => allCells().filter((cell) => cell[key]).length);
   unsaved = nRejected + nAdded > 0;
   $("changes").textContent = unsaved ? `${nRejected} rejected, ${nAdded} added; not saved` : "No changes";
   $("rerun").hidden = true;
-  refresh();
 }
 
 // Add a cell where the user clicked, and return a function that takes it away again.
@@ -29,7 +28,8 @@ function addCell({ row, column }) {
   const cell = { name: `added-${number}`, added: true, row: row - 0.5, column: column - 0.5, outline };
   const before = selected;
   plane.cells.push(cell);
-  changed();
+  countChanges();
+  listCells();
   select(cell, { followed: false });
   return () => {
     toggleRejected(cell);
@@ -40,9 +40,12 @@ function addCell({ row, column }) {
 function toggleRejected(cell) {
   if (!cell) return;
   if (cell.added) plane.cells.splice(plane.cells.indexOf(cell), 1);
-  cell.rejected = !cell.rejected;
+  else cell.rejected = !cell.rejected;
   fillRow(cell);
-  changed();
+  countChanges();
+  // Listing thousands of cells again takes a second, so a row that stays is left where it is.
+  if (cell.added || !isShown(cell)) refresh();
+  else select(cell, { followed: false });
 }
 
 // The cells that stay keep their order, and all that makes them what they are.

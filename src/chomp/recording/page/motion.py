@@ -78,13 +78,13 @@ def motion_note(plane: CellsFile) -> str:
     return " · ".join(notes)
 
 
-def clip(plane: CellsFile) -> dict[str, Any] | None:
+def clip(plane: CellsFile, max_pixels: int) -> dict[str, Any] | None:
     """Return the clips before and after alignment, each as its pictures one below another."""
     quality = plane.quality
     if not quality or not quality.clip_before.size:
         return None
     _, n_rows, n_columns = quality.clip_before.shape
-    kept = slice(_JPEG_MAX_ROWS // n_rows)
+    kept = slice(max(2, min(max_pixels // n_columns, _JPEG_MAX_ROWS) // n_rows))
     before, after = greys(np.array([quality.clip_before[kept], quality.clip_after[kept]]))
     return {
         "frames": quality.clip_frames[kept].tolist(),
