@@ -163,7 +163,10 @@ def test_the_nwb_file_holds_the_metadata_planes_trials_and_channels(known, volum
 
 def test_dandi_takes_the_nwb_file_with_metadata_and_not_without(folder, volume):
     inspector = pytest.importorskip("nwbinspector")
-    checks = {"config": inspector.load_config("dandi"), "importance_threshold": "CRITICAL"}
+    checks = {
+        "config": inspector.load_config("dandi"),
+        "importance_threshold": "BEST_PRACTICE_VIOLATION",
+    }
     assert list(inspector.inspect_nwbfile(volume / "cells.nwb", **checks)) == []
     refusals = inspector.inspect_nwbfile(folder / "cells.nwb", **checks)
     assert [message.check_function_name for message in refusals] == ["check_subject_exists"]

@@ -59,17 +59,22 @@ def write_nwb(results: CellsFile, path: Path, metadata: NwbMetadata | None = Non
     nwb.create_device(name="Microscope", description=optics["device"])
     module = nwb.create_processing_module("ophys", "Cells and their activity.")
     images = base.Images(name="SegmentationImages", description="Summaries of the aligned frames.")
-    module.add([ophys.ImageSegmentation(), ophys.Fluorescence(), ophys.DfOverF(), images])
+    module.add(images)
+    if results.n_cells:
+        module.add([ophys.ImageSegmentation(), ophys.Fluorescence(), ophys.DfOverF()])
     for plane in results.planes:
         suffix = _suffix(results, plane)
-        segmentation = _segmentation(plane, _imaging_plane(nwb, plane, optics, suffix), suffix)
-        module["ImageSegmentation"].add_plane_segmentation(segmentation)
-        _add_series(module, segmentation, plane, suffix)
+        imaging_plane = _imaging_plane(nwb, plane, optics, suffix)
         _add_images(images, plane, suffix)
+        if plane.n_cells:  # DANDI's checks fail on an empty table
+            segmentation = _segmentation(plane, imaging_plane, suffix)
+            module["ImageSegmentation"].add_plane_segmentation(segmentation)
+            _add_series(module, segmentation, plane, suffix)
     with WritableHdf5(path) as file, NWBHDF5IO(file=file, mode="w") as writer:
         writer.write(nwb)
         for plane in results.planes:
-            _fill(file["processing/ophys"], plane, _suffix(results, plane))
+            if plane.n_cells:
+                _fill(file["processing/ophys"], plane, _suffix(results, plane))
 
 
 def _suffix(results: CellsFile, plane: CellsFile) -> str:
@@ -101,8 +106,6 @@ def _unfilled(shape: tuple[int, ...], chunks: tuple[int, ...], **options: Any) -
     """Return a dataset for `_fill` to write piece by piece, since it may not fit in memory."""
     from pynwb import H5DataIO
 
-    if 0 in shape:
-        return np.empty(shape, np.float32)
     chunks = tuple(map(min, chunks, shape))
     return H5DataIO(shape=shape, dtype=np.float32, chunks=chunks, **options)
 
