@@ -1,4 +1,4 @@
-"""Both solvers against cvxpy, and their smoothers against dense linear algebra."""
+"""Both solvers against cvxpy, and the joint smoother against dense linear algebra."""
 
 import cvxpy as cp
 import numpy as np
@@ -6,10 +6,7 @@ import pytest
 from scipy.linalg import block_diag, toeplitz
 
 import chomp
-from chomp.deconvolution import kalman
-from chomp.deconvolution import planes as at
-from chomp.deconvolution.joint_kalman import JointSmoother, Transition
-from chomp.deconvolution.response import Response
+from chomp.deconvolution.compressed.kalman import JointSmoother, Transition
 from chomp.simulation.compressive import simulate_compressive
 
 
@@ -102,27 +99,19 @@ def test_compressive_measurements_reach_the_minimum(rng, signed, kind, penalty):
     np.testing.assert_allclose(steps.value, found.innovations, atol=1e-10)
 
 
-def test_the_trace_smoother_equals_dense_gaussian_conditioning(rng):
-    n, drift, response = 40, 0.02, Response(0.9, 0.4)
-    planes = at.new_planes(n)
-    planes[at.MEAN], planes[at.TRACE] = rng.standard_normal((2, n, 4))
-    planes[at.VARIANCE], planes[at.SEEN] = rng.uniform(0, 3, (n, 4)), rng.random((n, 4)) > 0.2
-    mean, variance, trace, seen = planes[[at.MEAN, at.VARIANCE, at.TRACE, at.SEEN], :, 2]
-    model = kalman.new_model(response, drift, fit_level=False)
-    kalman.smooth(planes, model, np.empty(4))
-    kalman.inform(planes, model)
-
-    mixing = response.convolve(np.eye(n)) * response.peak / response.norm
-    prior = mixing * variance @ mixing.T + drift * np.tri(n) @ np.tri(n).T
-    pick = np.eye(n)[seen > 0]
-    precision = pick.T @ np.linalg.inv(pick @ (prior + np.eye(n)) @ pick.T) @ pick
-    expected = {
-        at.SCORE: mixing.T @ precision @ (trace - mixing @ mean),
-        at.INFORMATION: np.diag(mixing.T @ precision @ mixing),
-        at.FIT_VARIANCE: np.diag(prior - prior @ precision @ prior),
-    }
-    for plane, values in expected.items():
-        np.testing.assert_allclose(planes[plane, :, 2], values, atol=1e-9)
+@pytest.mark.parametrize("rise_time_s", [0, 0.08])
+def test_stretches_between_breaks_are_separate_problems(calcium, rise_time_s):
+    stretches = calcium(120, 3, rise_time_s=rise_time_s, spike_rate_hz=2).traces.T + [
+        [0],
+        [4],
+        [-2],
+    ]
+    given = {"decay_time_s": 0.65, "rise_time_s": rise_time_s, "noise_std": 0.2, "penalty": 1}
+    given |= {"drift_std": 0.05, "frame_rate": 30, "tolerance": 1e-9}
+    joined = chomp.deconvolve(stretches.ravel(), breaks=[120, 240], **given)
+    apart = chomp.deconvolve(stretches.T, **given)
+    for name in ("denoised", "baseline", "innovations"):
+        np.testing.assert_allclose(getattr(joined, name), getattr(apart, name).T.ravel(), atol=2e-3)
 
 
 def test_the_joint_smoother_equals_dense_gaussian_conditioning(rng):

@@ -54,12 +54,13 @@ def breaks(frames: Any, n_frames: int) -> np.ndarray:
 
 
 def check_solver_options(
-    confidence: float, event_threshold: float, tolerance: float, max_iterations: int
+    confidence: float, event_threshold: float | None, tolerance: float, max_iterations: int
 ) -> None:
     """Refuse values outside the range of the options that both solvers take."""
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must lie between 0 and 1, such as 0.9, not {confidence}")
-    positive("event_threshold", event_threshold)
+    if event_threshold is not None:
+        positive("event_threshold", event_threshold)
     positive("tolerance", tolerance)
     if max_iterations < 1:
         raise ValueError(f"max_iterations must be at least 1, not {max_iterations}")

@@ -20,15 +20,30 @@ class Response(NamedTuple):
         """Return the response with these time constants."""
         return cls(pole(decay_time_s, frame_rate), pole(rise_time_s, frame_rate))
 
+    @classmethod
+    def from_frames(cls, decay_frames: float, rise_frames: float) -> "Response":
+        """Return one response, given its time constants in frames."""
+        return cls(math.exp(-1 / decay_frames), math.exp(-1 / rise_frames) if rise_frames else 0.0)
+
+    @property
+    def time_constants(self) -> tuple[float, float]:
+        """Those of one response, in frames."""
+        return -1 / math.log(self.decay), -1 / math.log(self.rise) if self.rise else 0.0
+
     @property
     def norm(self) -> Any:
         """The kernel's Euclidean norm."""
-        return kernel_norm(*self)
+        decay, rise = self
+        both = decay * rise
+        return ((1 + both) / ((1 - both) * (1 - decay * decay) * (1 - rise * rise))) ** 0.5
 
     @property
     def frames_to_peak(self) -> float:
         """The time from onset to peak of the continuous response with one pair of poles."""
-        return frames_to_peak(*self)
+        if self.rise == 0:
+            return 0.0
+        slow, fast = -math.log(self.decay), -math.log(self.rise)
+        return math.log(fast / slow) / (fast - slow) if fast > slow else 1 / slow
 
     @property
     def peak(self) -> float:
@@ -44,20 +59,6 @@ class Response(NamedTuple):
 
         bands = np.outer(np.poly([self.decay, self.rise]), np.full(len(innovations), self.peak))
         return solve_banded((2, 0), bands, innovations)
-
-
-def kernel_norm(decay: Any, rise: Any) -> Any:
-    """`Response.norm`, in a form that kernels can call."""
-    product = decay * rise
-    return ((1 + product) / ((1 - product) * (1 - decay * decay) * (1 - rise * rise))) ** 0.5
-
-
-def frames_to_peak(decay: float, rise: float) -> float:
-    """`Response.frames_to_peak`, likewise."""
-    if rise == 0:
-        return 0.0
-    slow, fast = -math.log(decay), -math.log(rise)
-    return math.log(fast / slow) / (fast - slow) if fast > slow else 1 / slow
 
 
 def pole(time_s: Any, frame_rate: float) -> Any:

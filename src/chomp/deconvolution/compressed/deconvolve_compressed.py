@@ -1,6 +1,5 @@
 """Recover states with sparse innovations from fewer measurements than states."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -9,18 +8,17 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from chomp.deconvolution import checks
-from chomp.deconvolution.irls import Limits
-from chomp.deconvolution.joint_events import JointEventFit
-from chomp.deconvolution.joint_kalman import JointSmoother, Transition
-from chomp.deconvolution.joint_problem import JointProblem
+from chomp.deconvolution.compressed.kalman import JointSmoother, Transition
+from chomp.deconvolution.compressed.learning import Learner
+from chomp.deconvolution.compressed.problem import JointProblem
+from chomp.deconvolution.newton import Limits
 from chomp.deconvolution.response import time_constant
 from chomp.deconvolution.result import Deconvolution, event_columns, peak_over_noise
 
-_ROUGH = Limits(tolerance=0.03, max_iterations=30)
-_MOST_LEARNING_ROUNDS = 10
-_EVENT_ROUNDS = 3
-_LEAST_NOISE = 1e-5  # of the measurements' size
-_FEWEST_STATES_FOR_THREADS = 500
+MOST_STATES = 5000
+MOST_WORK = 1e12
+"""The sum over the frames of ``n[t] (n_states + n[t])²``. This much takes about ten minutes."""
+_FEWEST_STATES_FOR_THREADS = 1000
 
 
 def deconvolve_compressed(
@@ -79,7 +77,8 @@ def deconvolve_compressed(
     Raises
     ------
     ValueError
-        If the shapes disagree or a parameter is out of range.
+        If the shapes disagree, a parameter is out of range, or the problem is too large: more than
+        5,000 states, or ``Σ n[t] (n_states + n[t])²`` above 10¹².
     """
     ys, mixers, heights = _check_frames(measurements, matrices)
     checks.check_solver_options(confidence, event_threshold, tolerance, max_iterations)
@@ -95,28 +94,26 @@ def deconvolve_compressed(
     problem = JointProblem(smoother, heights, sparsities, signed=bool(signed))
 
     with threadpool_limits(1 if n_states < _FEWEST_STATES_FOR_THREADS else None):
-        if noise_std is None or not known:
-            noise_std = _learn(problem, noise_std, event_threshold, not known, per_state)
-        penalty = penalty or problem.usual_penalty(noise_std)
-        limits = Limits(tolerance, max_iterations)
-        innovations, n_iterations, gap = problem.solve(noise_std, penalty, limits)
-        fit = JointEventFit(problem, innovations, noise_std, event_threshold)
-        for _ in range(_EVENT_ROUNDS):
-            fit.revise()
-        lower, upper, events = fit.conclude(confidence)
+        learner = Learner(
+            problem, noise_std, event_threshold, fit_transition=not known, per_state=per_state
+        )
+        solution = learner.solve(penalty, Limits(tolerance, max_iterations))
+        innovations, progress, noise_std, penalty, fit = solution
+        (lower, upper), events = fit.conclude(confidence, event_threshold)
 
     states, decay = smoother.transition.integrate(innovations), smoother.transition.diagonal
     shared = {
         "status": "ok",
         "snr": peak_over_noise(states, noise_std),
-        "converged": gap <= tolerance,
-        "n_iterations": n_iterations,
-        "gap": gap,
+        "converged": progress.relative_gap <= tolerance,
+        "n_iterations": progress.n_steps,
+        "gap": progress.relative_gap,
         "noise_std": noise_std,
         "penalty": penalty,
         "transition": decay,
         "decay_time_s": np.abs(time_constant(np.abs(decay), frame_rate)),
     } | dict.fromkeys(("rise_time_s", "drift_std", "onset_shift_s", "smoothing_s"), 0.0)
+    per_state_fields: dict[str, Any] = {name: np.full(n_states, v) for name, v in shared.items()}
     return Deconvolution(
         denoised=states,
         denoised_lower=np.minimum(lower, states),
@@ -127,7 +124,7 @@ def deconvolve_compressed(
         event_columns=event_columns(events, frame_rate, confidence),
         frame_rate=frame_rate,
         confidence=confidence,
-        **{name: np.full(n_states, value) for name, value in shared.items()},
+        **per_state_fields,
     )
 
 
@@ -140,6 +137,7 @@ def _check_frames(
             f"give one matrix for each frame, and at least one frame: "
             f"there are {len(measurements)} frames and {len(matrices)} matrices"
         )
+    _check_size([np.shape(matrix) for matrix in matrices])
     ys: list[np.ndarray] = []
     mixers: list[np.ndarray] = []
     heights = np.empty(len(matrices), int)
@@ -167,6 +165,20 @@ def _check_frames(
     return ys, mixers, heights
 
 
+def _check_size(shapes: list[tuple[int, ...]]) -> None:
+    sizes = [shape for shape in shapes if len(shape) == 2]
+    n_states = max((columns for _, columns in sizes), default=0)
+    work = sum(rows * (rows + columns) ** 2 for rows, columns in sizes)
+    if n_states > MOST_STATES:
+        raise ValueError(f"`matrices` have {n_states:,} states, and the limit is {MOST_STATES:,}")
+    if work > MOST_WORK:
+        raise ValueError(
+            f"the problem is {work / MOST_WORK:.2g} times the limit on its size, which is "
+            f"{MOST_WORK:.0e} for the sum over frames of n (n_states + n)², with n measurements "
+            f"in a frame: solve fewer frames at a time"
+        )
+
+
 def _check_transition(transition: Any, n_states: int) -> Transition:
     if isinstance(transition, str):
         raise ValueError(f"transition must be numbers, None or 'diagonal', not {transition!r}")
@@ -192,32 +204,3 @@ def _guess_transition(measurements: list[np.ndarray], matrices: list[np.ndarray]
     near = np.vdot(rough[1 : len(rough) - lag], rough[: -1 - lag])
     far = np.vdot(rough[1 + lag :], rough[: -1 - lag])
     return min((far / near) ** (1 / lag), 0.98) if min(near, far) > 0 else 0.5
-
-
-def _learn(
-    problem: JointProblem,
-    noise_std: float | None,
-    threshold: float,
-    fit_transition: bool,
-    per_state: bool,
-) -> float:
-    """Alternate rough solutions with estimates; leave Θ in the problem, and return the noise.
-
-    What the model does not yet explain counts as noise, so the estimate falls from a high start.
-    Each solution assumes less noise than that, or it would leave out the events that lower it.
-    """
-    least = noise_std or _LEAST_NOISE * problem.size
-    assumed, estimate = max(problem.size / 5, least), math.inf
-    for _ in range(_MOST_LEARNING_ROUNDS):
-        sparse, _, _ = problem.solve(assumed, problem.usual_penalty(assumed), _ROUGH)
-        fit, change = JointEventFit(problem, sparse, assumed, threshold), 0.0
-        for _ in range(2):
-            fit.revise()
-            if fit_transition:
-                change += fit.step_transition(per_state=per_state)
-        fit.revise()
-        before, estimate = estimate, min(max(assumed * fit.noise_ratio, least), estimate)
-        if change < 0.05 and (estimate > 0.8 * before or assumed == least):
-            break
-        assumed = max(estimate / 3, least)
-    return noise_std or estimate

@@ -8,17 +8,11 @@ from numpy.typing import ArrayLike
 
 from chomp.compiled import map_threads
 from chomp.deconvolution import checks
-from chomp.deconvolution.irls import Limits
-from chomp.deconvolution.lanes import LANES
-from chomp.deconvolution.result import (
-    PER_TRACE,
-    SERIES,
-    Deconvolution,
-    event_columns,
-    peak_over_noise,
-)
-from chomp.deconvolution.trace_group import GroupSolver
-from chomp.deconvolution.trace_model import Modeller
+from chomp.deconvolution.newton import Limits
+from chomp.deconvolution.result import PER_TRACE, SERIES, Deconvolution, event_columns
+from chomp.deconvolution.traces.group import GroupSolver
+from chomp.deconvolution.traces.model import Modeller
+from chomp.deconvolution.traces.observations import LANES
 
 _MAY_BE_ZERO = {"rise_time_s", "drift_std", "onset_shift_s", "smoothing_s"}
 
@@ -36,7 +30,7 @@ def deconvolve(
     drift_std: ArrayLike | None = None,
     penalty: ArrayLike | None = None,
     signed: bool = False,
-    event_threshold: float = 3.5,
+    event_threshold: float | None = None,
     onset_shift_s: ArrayLike | None = None,
     smoothing_s: ArrayLike | None = None,
     tolerance: float = 1e-4,
@@ -121,8 +115,9 @@ def deconvolve(
     modeller = Modeller(
         n_frames,
         frame_rate,
+        checks.breaks(breaks, n_frames),
         confidence=confidence,
-        threshold=float(event_threshold),
+        threshold=event_threshold,
         signed=bool(signed),
         fit_baseline=known is None,
     )
@@ -130,10 +125,7 @@ def deconvolve(
     solver = GroupSolver(table, known, given, modeller, Limits(tolerance, max_iterations), fields)
     groups = map_threads(solver.solve, range(0, n_traces, LANES))
     found = [events for group in groups for events in group]
-    listed, starts = np.hstack([np.empty((4, 0)), *found]), checks.breaks(breaks, n_frames)
-    events = event_columns(listed[:, ~np.isin(listed[1], starts)], frame_rate, confidence)
-    fields["spikes"][starts] = 0
-    fields["snr"] = peak_over_noise(fields["denoised"] - fields["baseline"], fields["noise_std"])
+    events = event_columns(np.hstack([np.empty((4, 0)), *found]), frame_rate, confidence)
     fields["status"] = fields["status"].astype(str)
     if traces.ndim == 1:
         fields = {name: values.T[0] for name, values in fields.items()}

@@ -1,0 +1,200 @@
+"""Estimate everything about one trace that the ℓ1 problem needs, and test its events."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from chomp.deconvolution import tuning
+from chomp.deconvolution.response import Response, pole
+from chomp.deconvolution.traces import artefacts, conclusions
+from chomp.deconvolution.traces.conclusions import Events
+from chomp.deconvolution.traces.events import EventFit, Unknowns
+from chomp.deconvolution.traces.first_guess import guesser_for
+from chomp.deconvolution.traces.noise import Noise, measure_noise, step_noise
+from chomp.deconvolution.traces.observations import Folding, Observations, ages
+from chomp.deconvolution.traces.poles import PoleFit, clip
+
+_LEAST_NOISE = 1e-4  # of the trace's range, so that a noise-free trace has a scale
+_FIRST_DRIFT = 0.01  # the least that the fit starts from, in noise variances per decay time
+_LEAST_MARGIN = 40  # frames, by which the quarters of a folded trace overlap
+
+
+class TraceModel(NamedTuple):
+    """A model of ``(trace - level) / unit``."""
+
+    level: float
+    unit: float
+    observed: Observations
+    """Without flashes and dips, and with a break at each step."""
+    edges: np.ndarray
+    """The first frame of each stretch, and then the trace's length."""
+    dips: np.ndarray | None
+    noise: Noise
+    response: Response
+    drift: float
+    """The variance of the baseline's steps, as a share of the noise's."""
+    penalty: float
+    bounds: tuple[np.ndarray, np.ndarray]
+    events: Events
+    timing_error: float
+    """Of a typical event, in frames."""
+    looks_inverted: bool
+
+
+class _Cleaned(NamedTuple):
+    """A trace in units of its noise, with the outliers that only the fit of events leaves out."""
+
+    level: float
+    noise: Noise
+    observed: Observations
+    edges: np.ndarray
+    outliers: np.ndarray
+
+
+class Modeller:
+    """Models traces of one length and frame rate."""
+
+    def __init__(
+        self,
+        n_frames: int,
+        frame_rate: float,
+        breaks: np.ndarray,
+        *,
+        confidence: float,
+        threshold: float | None,
+        signed: bool,
+        fit_baseline: bool,
+    ) -> None:
+        self.frame_rate, self.signed, self.fit_baseline = frame_rate, signed, fit_baseline
+        self._edges = np.array([0, *breaks, n_frames])
+        self._ages = ages(self._edges)
+        self._confidence, self._threshold = confidence, threshold
+        self._guesser = guesser_for(n_frames, frame_rate)
+        self._folding = Folding(n_frames, margin=max(self._guesser.longest_lag, _LEAST_MARGIN))
+
+    def model(self, trace: np.ndarray, given: Mapping[str, float]) -> TraceModel:
+        """Model a trace that has enough finite values, keeping the parameters that are given."""
+        fit_drift = self.fit_baseline and "drift_std" not in given
+        unknowns = Unknowns("noise_std" not in given, fit_drift, self.fit_baseline)
+        level, (unit, width), observed, edges, outliers = self._clean(trace, given, fit_drift)
+        guess = self._guesser.guess(observed, width)
+        poles = self._pole_fit(guess.response, given, width)
+        least_drift = self._guesser.drift_of_lows(observed) if fit_drift else 0.0
+        drift = (given.get("drift_std", 0.0) / unit) ** 2 / self.frame_rate
+        if fit_drift:
+            drift = max(least_drift, _FIRST_DRIFT * (1 - poles.response.decay))
+
+        robust = observed._replace(weights=observed.weights.copy())
+        robust.weights[outliers] = 0
+        fit = EventFit(
+            robust, self._folding, poles, drift, unknowns, is_coloured=width > 1, signed=self.signed
+        )
+        fit_variance = np.empty_like(fit.smoother.score)
+        fit.learn(guess.variance, min(tuning.FIT_Z, self._threshold or math.inf), fit_variance)
+        widening = tuning.COLOURED_WIDENING if width > 1 else 1.0
+        found = conclusions.list_events(fit)
+        events = self._test(conclusions.merge_close(found, tuning.FILTER_RESOLUTION * width), fit)
+
+        dips = None
+        if fit_drift:
+            # The likeliest drift also follows sustained firing, which belongs in the spikes.
+            share = tuning.DRIFT_SHARE / max(fit.crowding, 1.0) ** tuning.CROWDING_POWER
+            drift = max(share * fit.drift, least_drift)
+            if not self.signed and (found.amplitudes < 0).any():
+                dips = _response_to(found.select(found.amplitudes < 0), fit.response, edges)
+                observed = observed._replace(values=observed.values - dips)
+        else:
+            drift /= fit.noise_variance
+        z_squared, loss = fit.typical_energy / fit.noise_variance, 1 - fit.response.decay
+        # Where the events found are barely above the noise, the signal's variance counts the rest.
+        weak_rate = tuning.WEAK_EVENTS * min(guess.variance, 1.0) / z_squared**2
+        rate = max((len(events.frames) + 1) / observed.weights.sum(), weak_rate)
+        return TraceModel(
+            level=level,
+            unit=unit,
+            observed=observed,
+            edges=edges,
+            dips=dips,
+            noise=Noise(math.sqrt(fit.noise_variance), width),
+            response=fit.response,
+            drift=drift,
+            penalty=given.get("penalty") or _penalty(rate / loss),
+            bounds=conclusions.bound(fit, fit_variance, self._confidence, widening),
+            events=events,
+            timing_error=tuning.TIMING_ERROR / (loss * z_squared),
+            looks_inverted=fit.looks_inverted,
+        )
+
+    def _clean(self, trace: np.ndarray, given: Mapping[str, float], find_steps: bool) -> _Cleaned:
+        """Centre and scale the trace, leave out its flashes, and break it at its steps."""
+        is_finite = np.isfinite(trace)
+        has_gaps = not is_finite.all()
+        finite = trace[is_finite] if has_gaps else trace
+        level = float(finite.mean()) if self.fit_baseline else 0.0
+        spread = float(finite.max() - finite.min()) or 1.0
+        values = (finite - level) / spread
+        step_std = max(step_noise(values), _LEAST_NOISE)
+        decay_time_s = min(tuning.FASTEST_DECAY_S, given.get("decay_time_s", math.inf))
+        fastest_decay = math.exp(-1 / (decay_time_s * self.frame_rate))
+        outliers, z_scores = artefacts.find_flashes(values, step_std, fastest_decay)
+        flashes = outliers[z_scores > tuning.FLASH_Z]
+        values[flashes] = values[flashes - 1]
+
+        noise = measure_noise(values, step_std)
+        noise = noise._replace(std=given.get("noise_std", noise.std * spread))
+        values *= spread / noise.std
+        steps = artefacts.find_steps(values, noise.width, self.frame_rate) if find_steps else []
+        starts = np.array(steps, np.int64)
+        if has_gaps:
+            frames = np.flatnonzero(is_finite)
+            outliers, flashes, starts = frames[outliers], frames[flashes], frames[starts]
+            values = values[np.maximum(np.cumsum(is_finite) - 1, 0)]  # hold the last value
+        seen = is_finite.astype(float)
+        seen[flashes] = 0
+        edges = np.union1d(self._edges, starts) if steps else self._edges
+        observed = Observations(values, seen, ages(edges) if steps else self._ages)
+        return _Cleaned(level, noise, observed, edges, outliers)
+
+    def _pole_fit(self, guess: Response, given: Mapping[str, float], noise_width: int) -> PoleFit:
+        slowest_rise = tuning.SLOWEST_RISE_S * self.frame_rate + filter_rise_frames(noise_width)
+        slowest = Response(1 - 2 / len(self._ages), math.exp(-1 / slowest_rise))
+        decay, rise = guess.decay, min(guess.rise, slowest.rise)
+        if "decay_time_s" in given:
+            decay = float(pole(given["decay_time_s"], self.frame_rate))
+            rise = min(rise, decay**2)
+        if "rise_time_s" in given:
+            rise = float(pole(given["rise_time_s"], self.frame_rate))
+        return PoleFit(
+            Response(max(decay, rise), rise),
+            slowest,
+            fit_decay="decay_time_s" not in given,
+            fit_rise="rise_time_s" not in given,
+        )
+
+    def _test(self, found: Events, fit: EventFit) -> Events:
+        z_scores = (np.abs(found.amplitudes) if self.signed else found.amplitudes) / found.errors
+        n_seen = fit.n_seen / self._folding.redundancy
+        threshold = self._threshold or conclusions.default_threshold(
+            z_scores, n_seen, fit.response.decay, n_signs=1 + self.signed
+        )
+        return found.select(z_scores >= threshold)
+
+
+def filter_rise_frames(noise_width: int) -> float:
+    """Return the most rise time that the filter which coloured the noise can have added."""
+    return tuning.FILTER_RISE * noise_width if noise_width > 1 else 0.0
+
+
+def _penalty(events_per_decay_time: float) -> float:
+    """The rarer the events, the likelier a small bump is noise, and the higher the penalty."""
+    penalty = tuning.PENALTY / math.sqrt(events_per_decay_time)
+    return clip(penalty, tuning.LEAST_PENALTY, tuning.MOST_PENALTY)
+
+
+def _response_to(events: Events, response: Response, edges: np.ndarray) -> np.ndarray:
+    innovations = np.zeros(edges[-1])
+    innovations[events.frames] = events.amplitudes
+    stretches = np.split(innovations, edges[1:-1])
+    return np.concatenate([response.convolve(each) if each.any() else each for each in stretches])

@@ -1,0 +1,207 @@
+"""Decide which frames hold events, and how sure their timing is.
+
+An event is an innovation whose prior is so wide that its amplitude is free. Elsewhere, an added
+event would have the amplitude ``score / information`` and the z-score ``score / sqrt(information)``
+with the baseline and all other events refitted. An event's *evidence* is its z².
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from chomp.compiled import lean_kernel, subroutine
+from chomp.deconvolution.traces.observations import LANES
+
+QUIET, EVENT, START = range(3)
+"""The roles of frames. A START is free too, but stands for the calcium from before a stretch."""
+
+_NEGLIGIBLE = 14.0  # a fall in z² that leaves a thousandth of the likelihood
+_TIE = 1e-3  # a smaller gain in z² moves no event
+
+
+class Support(NamedTuple):
+    """The events and what the smoother says about each frame, all ``(n_frames, LANES)``."""
+
+    role: np.ndarray
+    amplitude: np.ndarray
+    score: np.ndarray
+    information: np.ndarray
+    weights: np.ndarray
+
+
+class Weighing(NamedTuple):
+    """How evidence is weighed."""
+
+    free_variance: float
+    """The prior variance of an event's amplitude."""
+    negative_weight: float
+    """How much a negative event's z² counts, from 0 to 1."""
+
+
+def error_variance(information: np.ndarray | float, free_variance: float) -> np.ndarray:
+    """Return the squared standard error of the amplitude of an event with this information."""
+    return np.maximum(free_variance * (1 - free_variance * information), 1e-9)
+
+
+_error_variance = subroutine(error_variance)
+
+
+@lean_kernel
+def write_prior(
+    role: np.ndarray, background: float, free_variance: float, variance: np.ndarray
+) -> None:
+    """Write the innovations' prior variance."""
+    for cell in range(role.size):
+        variance.flat[cell] = background if role.flat[cell] == QUIET else free_variance
+
+
+@lean_kernel
+def move_amplitudes(support: Support, weighing: Weighing) -> tuple[float, float]:
+    """Move free amplitudes to their posterior means; return the events' number and energy."""
+    role, amplitude, score = support.role.flat, support.amplitude.flat, support.score.flat
+    count = energy = 0.0
+    for cell in range(support.role.size):
+        size = amplitude[cell] + weighing.free_variance * score[cell]
+        amplitude[cell] = 0.0 if role[cell] == QUIET else size
+        count += 1.0 if role[cell] == EVENT else 0.0
+        energy += size * size if role[cell] == EVENT else 0.0
+    return count, energy
+
+
+@subroutine
+def _evidence(z: float, weighing: Weighing) -> float:
+    return z * z * (1.0 if z > 0 else weighing.negative_weight)
+
+
+@subroutine
+def _weigh_times(
+    support: Support, t: int, lane: int, weighing: Weighing, evidence: np.ndarray
+) -> tuple[int, int]:
+    """Write the evidence for the event at t if it were moved nearby; return the frames tried."""
+    precision = 1 / _error_variance(support.information[t, lane], weighing.free_variance)
+    amplitude, error = support.amplitude[t, lane], 1 / math.sqrt(precision)
+    evidence[t] = best = _evidence(amplitude / error, weighing)
+    first = last = t
+    for direction in range(-1, 2, 2):
+        j = t + direction
+        while j < len(evidence) and support.role[j, lane] == QUIET:  # frame 0 is a START
+            # Of an event at j, the information is the part that the event at t cannot mimic.
+            shared = precision - support.information[j, lane]
+            if shared <= 0:
+                break
+            z = support.score[j, lane] * error + amplitude * math.sqrt(shared)
+            evidence[j] = _evidence(z, weighing)
+            first, last, best = min(first, j), max(last, j), max(best, evidence[j])
+            if evidence[j] < best - _NEGLIGIBLE:
+                break
+            j += direction
+    return first, last
+
+
+@subroutine
+def _is_visible(weights: np.ndarray, t: int, lane: int, frames_to_peak: int) -> bool:
+    """An event needs its onset or its peak to be seen: deep in a gap it has no scale."""
+    return weights[t, lane] + weights[min(t + frames_to_peak, len(weights) - 1), lane] > 0
+
+
+@subroutine
+def _next_candidate(
+    support: Support, start: int, lane: int, weighing: Weighing, cost: float
+) -> int:
+    """Return the next frame that holds an event or would gain by one, or else the length."""
+    for t in range(np.uintp(start), np.uintp(len(support.role))):  # unsigned indices are quicker
+        information = support.information[t, lane] + 1 / weighing.free_variance
+        would_gain = _evidence(support.score[t, lane], weighing) > cost * information
+        if would_gain | (support.role[t, lane] == EVENT):
+            return np.intp(t)  # type: ignore[return-value]
+    return len(support.role)
+
+
+@lean_kernel
+def revise(
+    support: Support,
+    weighing: Weighing,
+    cost: float,
+    reach: int,
+    frames_to_peak: int,
+    evidence: np.ndarray,
+) -> None:
+    """Add, drop and move events so as to raise the total of ``evidence - cost``.
+
+    Changes within ``reach`` frames of each other would interfere, so only the best is made.
+    ``evidence`` is scratch space of ``n_frames``.
+    """
+    role, n_frames, nowhere = support.role, len(evidence), -1
+    for lane in range(LANES):
+        best_gain, best_size, best_at, best_to = 0.0, 0.0, 0, 0
+        t = -1
+        while t < n_frames:
+            t = _next_candidate(support, t + 1, lane, weighing, cost)
+            gain, size, to = 0.0, 0.0, t
+            if t < n_frames and role[t, lane] == EVENT:
+                first, last = _weigh_times(support, t, lane, weighing, evidence)
+                for j in range(first, last + 1):
+                    is_better = evidence[j] > evidence[to] + _TIE
+                    if is_better and _is_visible(support.weights, j, lane, frames_to_peak):
+                        to = j
+                gain, size = max(evidence[to], cost) - evidence[t], support.amplitude[t, lane]
+                to = to if evidence[to] > cost else nowhere
+            elif t < n_frames and role[t, lane] == QUIET:
+                information = support.information[t, lane] + 1 / weighing.free_variance
+                size = support.score[t, lane] / information
+                if _is_visible(support.weights, t, lane, frames_to_peak):
+                    gain = _evidence(size, weighing) * information - cost
+
+            if best_gain > 0 and (t == n_frames or t - best_at > reach):
+                role[best_at, lane], support.amplitude[best_at, lane] = QUIET, 0.0
+                if best_to != nowhere:
+                    role[best_to, lane], support.amplitude[best_to, lane] = EVENT, best_size
+                best_gain = 0.0
+            if gain > best_gain:
+                best_gain, best_size, best_at, best_to = gain, size, t, to
+
+
+@lean_kernel
+def widen_for_timing(
+    support: Support,
+    weighing: Weighing,
+    noise_variance: float,
+    tail: float,
+    response: tuple[float, float, float],
+    bounds: np.ndarray,
+    evidence: np.ndarray,
+) -> None:
+    """Move the lower and upper ``bounds`` to allow each event's earliest and latest likely time.
+
+    ``response`` is the two poles and the kernel's norm. Each end of the range of times leaves out
+    the probability ``tail``.
+    """
+    decay, rise, norm = response
+    for cell in range(len(evidence) * LANES):
+        t, lane = cell // LANES, cell % LANES
+        if support.role[t, lane] != EVENT:
+            continue
+        first, last = _weigh_times(support, t, lane, weighing, evidence)
+        best, mass = evidence[t], 0.0
+        for j in range(first, last + 1):
+            best = max(best, evidence[j])
+        for j in range(first, last + 1):
+            mass += math.exp((evidence[j] - best) / (2 * noise_variance))
+            evidence[j] = mass
+        while first < t and evidence[first] < tail * mass:
+            first += 1
+        while last > t and evidence[last - 1] > (1 - tail) * mass:
+            last -= 1
+        size = support.amplitude[t, lane] / norm
+        for is_earlier in range(2):
+            start, stop = (first, t) if is_earlier else (t, last)
+            change = size if is_earlier else -size
+            side = 1 if change > 0 else 0
+            rising = lead = 0.0  # the response at `start` less the response at `stop`
+            for j in range(start, len(evidence)):
+                rising = rise * rising + (j == start) - (j == stop)
+                lead = decay * lead + rising
+                if lead <= 0:
+                    break
+                bounds[side, j, lane] += change * lead

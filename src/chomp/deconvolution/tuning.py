@@ -1,0 +1,78 @@
+"""The constants of `deconvolve` that were chosen by trial.
+
+``benchmarks/deconvolution_held_out.py`` varies each of the first group, and chooses it again
+without each data set in turn.
+"""
+
+# Chosen on eleven sets of neurons whose spikes were recorded electrically (docs/data.md).
+
+TYPICAL_DECAY_TIME_S = 0.6
+"""The median of the decay time's log-normal prior."""
+DECAY_SPREAD = 0.7
+"""That prior's standard deviation."""
+AUTOCOVARIANCE_WEIGHT = 0.05
+"""How much a frame counts against the prior. It is small because spikes come in bursts."""
+SLOWEST_RISE_S = 0.12
+"""A slower rise is a rising firing rate."""
+RISE_Z = 3.0
+"""The z-score that a rise needs. The test takes the events' times as known."""
+LENGTHENING = 0.07
+"""How far the events of a crowded trace may lengthen its decay."""
+SEED_Z = 2.5
+"""The z-score of the first events, when all activity is still background."""
+FIT_Z = 2.8
+"""The z-score that keeps an event in the fit. By default, a reported one needs at least this."""
+FALSE_SHARE = 0.1
+"""The share of a trace's events that noise may be expected to explain."""
+REACH = 0.2
+"""Changes to events interfere within this share of the decay time."""
+MOST_BACKGROUND = 3.0
+"""The power of unresolved activity at low frequencies, as a multiple of the noise's."""
+DRIFT_LIMIT = 0.001
+"""A baseline that could move faster than this, beside the events' size, would take them over."""
+DRIFT_SHARE = 0.3
+"""The share of the likeliest drift that the final baseline gets, if the trace is not crowded."""
+CROWDING_POWER = 4.0
+"""How steeply that share falls with the crowding."""
+PENALTY = 0.65
+"""The default penalty at one event in a decay time."""
+LEAST_PENALTY, MOST_PENALTY = 0.5, 3.0
+WEAK_EVENTS = 40.0
+"""Scales the estimate of how many events were too weak to find."""
+ONSET_SHIFT = 0.2
+"""A real indicator starts before the kernel fitted to it, by this share of the time to peak."""
+SMOOTHING = 0.2
+"""The scatter of that lead, likewise."""
+TIMING_ERROR = 1.0
+"""The error in the time of an event whose z-score is 1, in decay times. It falls with z²."""
+
+# Chosen on simulated traces with one flaw at a time (`chomp.simulation.calcium`).
+
+COLOURED_GROWTH, GROWTH_SCATTER = 1.3, 1.5
+"""Noise is correlated if doubling the lag raises the power of its second differences by the first
+factor, plus the second over the root of the number of blocks measured."""
+LEVEL_GROWTH = 1.45
+"""It is no longer correlated at a lag where they grow less than this."""
+QUIET_BIAS = 1.5
+"""Makes up for measuring correlated noise where it happens to be lowest."""
+LEAST_RESTING_NOISE = 0.3
+"""Where noise grows with calcium, this share of its mean variance is left at rest."""
+COLOURED_WIDENING = 1.1
+"""Widens the bounds of a smoothed trace, whose onsets the kernel does not quite match."""
+FILTER_RISE, FILTER_DELAY = 0.5, 0.75
+"""Smoothing adds a rise time of up to the first share of its width. A spike comes the second share
+of that rise time after the kernel's onset."""
+FILTER_RESOLUTION = 0.75
+"""Events of a smoothed trace that are no further apart than this share of its width are one."""
+FASTEST_DECAY_S = 0.1
+"""What leaves less in the next frame than this decay would is a flash."""
+OUTLIER_Z, FLASH_Z = 2.3, 3.5
+"""The z-scores at which the fit of events, and then the solver too, leave such a frame out."""
+STEP_Z = 4.0
+"""The least step in the baseline, in standard deviations of the noise."""
+STEP_BLOCK_S, STEP_WINDOW_BLOCKS = 0.5, 12
+"""The lows on each side of a step are the least means of blocks, in each of two windows."""
+STEP_MATCH = 0.8
+"""The share of a lasting change that must come at once for it to be a step."""
+DIP_Z, DIP_DEPTH = 4.5, 3.0
+"""A dip needs this z-score, and one of them must reach this far below the lower quartile."""
