@@ -1,5 +1,6 @@
 """``chomp cells``: from a movie to cells, traces and spikes. ``chomp refresh``: after curation."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +12,6 @@ from chomp.cli.common import (
     Overwrite,
     console,
     error_console,
-    naming_options,
     reporting_errors,
     stage,
 )
@@ -67,7 +67,7 @@ def cells(
     nonrigid: Annotated[bool, _option("Motion", "Correct non-rigid motion, if any.")] = True,
     max_shift: Annotated[
         float | None,
-        _option("Motion", "The largest shift, in pixels.", show_default="a tenth of the field"),
+        _option("Motion", "The largest shift, in pixels.", show_default="as needed"),
     ] = None,
     align_channel: Annotated[
         int | None, _option("Motion", "The channel to align on.", show_default="--channel")
@@ -176,7 +176,9 @@ def _summarise(out: Path) -> None:
 
     with CellsFile(out / CELLS_FILE) as results:
         for message in results.warnings:
-            error_console.print(f"warning: {naming_options(message)}")
+            # Settings are named as options of `cells`, even if `refresh` is what is running.
+            named = re.sub(r"`(\w+)`", lambda name: "--" + name[1].replace("_", "-"), message)
+            error_console.print(f"warning: {named}")
         n_active = sum(plane.cells.active.sum() for plane in results.planes)
         n_events = sum(plane.n_events.sum() for plane in results.planes)
         console.print(

@@ -44,12 +44,6 @@ def add_changes(frames: np.ndarray, level: np.ndarray, total: np.ndarray, seen: 
                 seen[row, column] += np.float32(present)
 
 
-def filled(frames: np.ndarray, level: np.ndarray) -> np.ndarray:
-    """Put ``level`` where frames are NaN."""
-    missing = np.isnan(frames)
-    return np.where(missing, level, frames) if missing.any() else frames
-
-
 def mean_of(frames: np.ndarray, where_unseen: np.ndarray) -> np.ndarray:
     """Average frames over the values that are not NaN."""
     total, seen = np.zeros_like(where_unseen), np.zeros_like(where_unseen)

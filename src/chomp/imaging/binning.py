@@ -12,6 +12,7 @@ from scipy import ndimage
 from chomp.chunks import Frames
 from chomp.imaging.alignment import add_changes, align
 from chomp.imaging.frames import MendedMovie, shrink
+from chomp.imaging.missing import from_nearest
 from chomp.imaging.motion import Registration
 
 _BIN_SECONDS = 0.4  # about the decay time of the faster indicators
@@ -63,7 +64,7 @@ def bin_movie(movie: Frames, motion: Registration, *, frame_rate: float, block: 
             image.flat[places] = np.nan_to_num(image.flat[places]) * np.sqrt(share)
         overall += within
 
-    mean_image = _filled(_mean(overall).astype(np.float32))
+    mean_image = from_nearest(_mean(overall).astype(np.float32))
     live = _live_pixels(mended.dead, motion) & (overall[1] >= _MIN_SEEN * (bin_of >= 0).sum())
     max_image = np.maximum(brightest, mean_image)
     return BinnedMovie(mean_image, max_image, live, changes, length / frame_rate)
@@ -97,13 +98,6 @@ def _sums(mended: MendedMovie, motion: Registration, bin_of: np.ndarray) -> Iter
 def _mean(both: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         return both[0] / both[1]
-
-
-def _filled(image: np.ndarray) -> np.ndarray:
-    """Let the pixels that no frame showed take the value of the nearest that one did."""
-    if not (unseen := np.isnan(image)).any():
-        return image
-    return image[tuple(ndimage.distance_transform_edt(unseen, return_indices=True)[1])]
 
 
 def _live_pixels(dead: np.ndarray, motion: Registration) -> np.ndarray:

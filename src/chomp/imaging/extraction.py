@@ -3,19 +3,22 @@
 import warnings
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 from chomp.chunks import Frames, as_frames
 from chomp.imaging.alignment import add_changes, align
 from chomp.imaging.dark_level import estimate_dark_level
 from chomp.imaging.demixing import Demixer
 from chomp.imaging.frames import MendedMovie, one_blas_thread
+from chomp.imaging.missing import changes_from
 from chomp.imaging.motion import Registration
 from chomp.imaging.results import Cells
 from chomp.imaging.traces import Traces
 
 _BASELINE_SECONDS = 60
 _BASELINE_PERCENTILE = 20
+_SAME_MASK = 0.99  # the cosine between two masks that cannot be told apart
+_LISTED = 8
 
 
 @one_blas_thread()
@@ -59,25 +62,28 @@ def extract_traces(movie: Frames, cells: Cells, *, dark_level: float | None = No
     if not dff.size:
         return traces
 
+    _warn_of_twins(cells)
     demixer = Demixer.of(cells)
     level = _typical_frame(mended, motion)
     of_level = demixer.project(level).astype(float)
 
     def project(span: slice, frames: np.ndarray) -> tuple[slice, np.ndarray]:
         projections = np.tile(of_level, (len(frames), 1))
-        for t, projection in enumerate(projections):
+        for t, projection in enumerate(projections):  # one by one, to stay in the cache
             at = slice(span.start + t, span.start + t + 1)
             aligned = align(frames[t : t + 1], motion.shifts[at], motion.local_shifts[at])
-            projection += demixer.project(_change(aligned, level))
+            projection += demixer.project(changes_from(aligned, level)[0])
         return span, projections
 
     for span, projections in mended.map(project):
         amplitudes, neuropil[span] = demixer.solve(projections)
         fluorescence[span] = amplitudes * demixer.mean_weights
-    fluorescence[motion.outlying] = neuropil[motion.outlying] = np.nan
+    unseen = _unseen_cells(cells, mended.dead)
+    for series in (fluorescence, neuropil):
+        series[motion.outlying] = series[:, unseen] = np.nan
 
     for kept in motion.stretches():
-        for cell in range(shape[1]):
+        for cell in np.setdiff1d(np.arange(shape[1]), unseen):
             own, around = fluorescence[kept, cell], neuropil[kept, cell] - dark_level
             noise = np.diff(own, prepend=own[0]).std() / np.sqrt(2)
             rest = np.maximum(_baseline(own + around, cells.frame_rate), noise or 1)
@@ -96,11 +102,28 @@ def _typical_frame(mended: MendedMovie, motion: Registration) -> np.ndarray:
     return np.where(seen > 0, total / np.maximum(seen, 1), overall).astype(np.float32)
 
 
-def _change(aligned: np.ndarray, level: np.ndarray) -> np.ndarray:
-    """Return a frame less ``level``. What has left the field stays at its level."""
-    change = np.zeros_like(level)
-    add_changes(aligned, level, change, np.zeros_like(level))
-    return change
+def _unseen_cells(cells: Cells, dead: np.ndarray) -> np.ndarray:
+    """Return the cells that lie wholly where the movie never changes, and warn of them."""
+    unseen = np.flatnonzero(cells.masks @ ~dead.ravel() == 0)
+    if len(unseen):
+        names = ", ".join(cells.names[unseen[:_LISTED]]) + " and more" * (len(unseen) > _LISTED)
+        warnings.warn(
+            f"The movie is blank under these cells, which have no trace: {names}.", stacklevel=4
+        )
+    return unseen
+
+
+def _warn_of_twins(cells: Cells) -> None:
+    products = sparse.triu(cells.masks @ cells.masks.T, format="coo")
+    norms = np.sqrt(products.diagonal())
+    alike = products.data > _SAME_MASK * norms[products.row] * norms[products.col]
+    twins = np.column_stack([products.row, products.col])[alike & (products.row != products.col)]
+    if len(twins):
+        pairs = "; ".join(" and ".join(cells.names[pair]) for pair in twins[:_LISTED])
+        warnings.warn(
+            f"These cells have the same outline, so neither trace can be trusted: {pairs}.",
+            stacklevel=4,
+        )
 
 
 def _baseline(trace: np.ndarray, frame_rate: float) -> np.ndarray:

@@ -10,14 +10,20 @@ from scipy import ndimage
 from chomp.imaging.motion import Registration
 from chomp.results import counted
 
+# These were chosen on simulated movies, and on the real ones of docs/data.md with flaws added.
 _N_BANDS, _N_BLOCKS = 16, 8  # bands of rows, each the median of its blocks of columns
-_MAD_TO_STD = 1.4826
-_MIN_JUMP = 8.0  # in standard deviations of the band's change from frame to frame
+_MIN_FLASH, _MIN_STEP = 8.0, 6.0  # in standard deviations of the change from frame to frame
 _ABRUPT = 0.8  # the share of a jump that its return must make up in one frame
-_MAX_FLASH_FRAMES = 20
-_TREND_FRAMES = 5  # a jump is measured against the median change over this many frames
+_MAX_FLASH_FRAMES = 20  # what lasts longer in most bands is a step in gain, and a step back
+_MAX_BAND_FLASH_FRAMES = 1000
+_MAX_CUT_FLASH_FRAMES = 2  # at the very end, where a longer one could be a transient
+_MOST_BANDS = 0.9
+_TREND_FRAMES = 5  # a step is measured against the median change over this many frames
 _FLOOR_FRAMES, _FLOOR_PERCENTILE = 300, 20
-_MIN_STEP_BANDS = 0.75  # the share of the bands that a step in gain must show in
+_FLOOR_FOLLOWS = 0.4, 2.5  # how far the floor moves at a step, as a multiple of the jump
+_MIN_CONTRAST = 0.2  # as a share of the usual; with less, the shutter is closed
+_LOWER_QUARTILE = 0.3186  # of the size of a standard normal number
+_N_TYPICAL = 100  # frames enough to give a median picture
 _LISTED = 8
 
 
@@ -32,11 +38,14 @@ def find_flaws(brightness: np.ndarray, blank: np.ndarray) -> tuple[np.ndarray, n
 
     ``brightness`` is from `block_brightness`, and ``blank`` marks frames with no picture at all.
     """
-    outlying, gain_steps = blank.copy(), np.zeros_like(blank)
     if np.count_nonzero(~blank) <= 2 * _TREND_FRAMES:
-        return np.zeros_like(blank), gain_steps
+        return np.zeros_like(blank), np.zeros_like(blank)
+    outlying = blank.copy()
     outlying[~blank] = _flashes(_bands(brightness[~blank]))
-    gain_steps[~outlying] = _steps(_bands(brightness[~outlying]))
+    gain_steps = _steps(brightness, np.flatnonzero(~outlying))
+    if (dark := _without_picture(brightness, gain_steps)).any():
+        outlying |= dark
+        gain_steps = _steps(brightness, np.flatnonzero(~outlying))
     return outlying, gain_steps
 
 
@@ -45,7 +54,7 @@ def typical_frames(brightness: np.ndarray) -> np.ndarray:
     bands = _bands(brightness)
     away = bands - np.median(bands, axis=1, keepdims=True)
     furthest = np.max(np.abs(away) / _spread(away), axis=0)
-    return furthest <= max(_MIN_JUMP, np.median(furthest))
+    return furthest <= max(_MIN_FLASH, np.median(furthest))
 
 
 def describe_flaws(motion: Registration, frame_numbers: np.ndarray) -> list[str]:
@@ -70,67 +79,84 @@ def _averaging(size: int, n_parts: int) -> np.ndarray:
     return (members / members.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
+def _usual(brightness: np.ndarray) -> np.ndarray:
+    return np.median(brightness[:: len(brightness) // _N_TYPICAL + 1], axis=0)
+
+
 def _bands(brightness: np.ndarray) -> np.ndarray:
     """Return ``(n_bands, n_frames)``. The median across a band ignores its cells' activity."""
-    return np.median(
-        brightness - np.median(brightness[:: len(brightness) // 100 + 1], axis=0), axis=2
-    ).T
+    return np.median(brightness - _usual(brightness), axis=2).T
 
 
 def _spread(changes: np.ndarray) -> np.ndarray:
-    """Each band's typical change. In one that hardly changes it is that of the others."""
-    spread = _MAD_TO_STD * np.median(np.abs(changes), axis=1, keepdims=True)
+    """Return each band's standard deviation, even if most of its changes are flashes.
+
+    A band that hardly changes gets that of the others.
+    """
+    spread = np.percentile(np.abs(changes), 25, axis=1, keepdims=True) / _LOWER_QUARTILE
     return np.maximum(spread, np.median(spread) or np.abs(changes).mean() or np.inf)
 
 
 def _flashes(bands: np.ndarray) -> np.ndarray:
     """Mark the frames between a jump in any band and its return."""
-    # A typical frame before the first and after the last lets those be outlying too.
-    ends = bands[:, : 2 * _MAX_FLASH_FRAMES], bands[:, -2 * _MAX_FLASH_FRAMES :]
-    first, last = (np.median(end, axis=1) for end in ends)
-    bands = np.column_stack([first, bands, last])
+    # A usual frame before the first, and after the last, lets those be outlying too.
+    floor = np.percentile(bands[:, :_FLOOR_FRAMES], _FLOOR_PERCENTILE, axis=1)
+    first = np.clip(bands[:, 0], floor, np.median(bands[:, : 2 * _MAX_FLASH_FRAMES], axis=1))
+    bands = np.column_stack([first, bands, bands[:, -1 - _MAX_CUT_FLASH_FRAMES]])
     changes = np.diff(bands)
+    jumps = np.abs(changes) > _MIN_FLASH * _spread(changes)
+    floods_a_band = (jumps.mean(axis=0) < 1 / 2) & (np.sum(changes * jumps, axis=0) > 0)
+    longest = np.where(floods_a_band, _MAX_BAND_FLASH_FRAMES, _MAX_FLASH_FRAMES)
     flashed = np.zeros(bands.shape[1], bool)
-    for band, jumps in zip(bands, np.abs(changes) > _MIN_JUMP * _spread(changes), strict=True):
+    for band, jumped in zip(bands, jumps, strict=True):
         end = 0
-        for start in (np.flatnonzero(jumps) + 1).tolist():
-            if start <= end:
+        for before in np.flatnonzero(jumped).tolist():
+            if before < end or (before > end and jumped[before - 1]):  # no rest to return to
                 continue
-            away = band[start : start + _MAX_FLASH_FRAMES + 1] - band[start - 1]
-            away *= np.sign(away[0])
-            peak = np.maximum.accumulate(away)
-            length = int(np.argmax(away < (1 - _ABRUPT) * peak))
-            if length and jumps[start + length - 1] and _returns_at_once(away[: length + 1]):
-                end = start + length
-                flashed[start:end] = True
+            away = band[before + 1 : before + longest[before] + 2] - band[before]
+            if (length := _flash_length(away * np.sign(away[0]))) and jumped[before + length]:
+                end = before + 1 + length
+                flashed[before + 1 : end] = True
     return flashed[1:-1]
 
 
-def _returns_at_once(away: np.ndarray) -> bool:
-    return bool(away[-2] - away[-1] > _ABRUPT * away.max())
+def _flash_length(away: np.ndarray) -> int:
+    """Count the frames until a rise is mostly undone; 0 unless it starts and ends at once."""
+    highest = np.maximum.accumulate(away)
+    length = int(np.argmax(away < highest / 2))
+    # It may begin part of the way through a band's rows, and so take two frames to rise.
+    is_abrupt = min(away[:2].max(), away[length - 1] - away[length]) > _ABRUPT * highest[length]
+    return length if is_abrupt and away[length] > -highest[length] else 0
 
 
-def _steps(bands: np.ndarray) -> np.ndarray:
-    """Mark the frames at which most bands jump together, and their floor follows."""
-    steps = np.zeros(bands.shape[1], bool)
-    changes = np.diff(bands)
-    changes -= np.array([ndimage.median_filter(each, _TREND_FRAMES) for each in changes])
-    trendless = np.diff(changes) / np.sqrt(2)  # `changes` is exactly 0 too often to give a spread
-    sizes = changes / _spread(trendless)
-    shares = np.maximum((sizes > _MIN_JUMP).mean(axis=0), (sizes < -_MIN_JUMP).mean(axis=0))
-    frames = np.flatnonzero(shares >= _MIN_STEP_BANDS) + 1
-    whole, jumps = bands.mean(axis=0), changes.mean(axis=0)[frames - 1]
-    falls = np.append(frames[jumps < 0], len(whole))
-    previous = 0
-    for frame, jump in zip(frames.tolist(), jumps, strict=True):
-        before = whole[max(previous, frame - _FLOOR_FRAMES) : frame]
-        after = whole[frame : min(falls[falls > frame][0], frame + _FLOOR_FRAMES)]
-        if min(len(before), len(after)) < _MAX_FLASH_FRAMES:
-            continue
-        moved = np.percentile(after, _FLOOR_PERCENTILE) - np.percentile(before, _FLOOR_PERCENTILE)
-        if moved / jump > 1 / 2:
-            steps[frame], previous = True, frame
-    return steps
+def _steps(brightness: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Mark those of the ``kept`` frames at which most bands jump together, and their floor follows."""
+    bands = _bands(brightness[kept])
+    whole, steps = bands.mean(axis=0), np.zeros(len(kept), bool)
+    changes = np.diff(bands, prepend=bands[:, :1]) / np.diff(kept, prepend=-1)
+    trend = ndimage.median_filter(changes.mean(axis=0), _TREND_FRAMES)
+    jumps = changes.mean(axis=0) - trend
+    # Jumps are exactly 0 too often to give a spread; a further difference has no trend either.
+    spread = _spread(np.diff(changes.mean(axis=0))[None] / np.sqrt(3)).item()
+    together = ((changes - trend) * jumps > 0).mean(axis=0) >= _MOST_BANDS
+    frames = np.flatnonzero(together & (np.abs(jumps) > _MIN_STEP * spread))
+    for frame in frames[np.argsort(-np.abs(jumps[frames]))]:
+        bounds = frames[steps[frames] | (jumps[frames] / jumps[frame] < -1 / 2)]
+        before = whole[bounds[bounds < frame].max(initial=max(0, frame - _FLOOR_FRAMES)) : frame]
+        after = whole[frame : bounds[bounds > frame].min(initial=frame + _FLOOR_FRAMES)]
+        if min(len(before), len(after)) >= _MAX_FLASH_FRAMES:
+            low, high = (np.percentile(side, _FLOOR_PERCENTILE) for side in (before, after))
+            steps[frame] = _FLOOR_FOLLOWS[0] < (high - low) / jumps[frame] < _FLOOR_FOLLOWS[1]
+    return np.isin(np.arange(len(brightness)), kept[steps])
+
+
+def _without_picture(brightness: np.ndarray, gain_steps: np.ndarray) -> np.ndarray:
+    """Mark the stretches between steps in which the usual picture has all but vanished."""
+    usual = _usual(brightness)
+    usual -= usual.mean()
+    stretches = np.split(brightness, np.flatnonzero(gain_steps))
+    dark = [np.vdot(_usual(s), usual) < _MIN_CONTRAST * np.vdot(usual, usual) for s in stretches]
+    return np.repeat(dark, [len(each) for each in stretches]) & (not all(dark))
 
 
 def _listed(frames: np.ndarray) -> str:

@@ -6,8 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from chomp.chunks import Frames
-from chomp.imaging.alignment import align, filled, mean_of
+from chomp.imaging.alignment import align, mean_of
 from chomp.imaging.frames import MendedMovie, one_blas_thread, shrink
+from chomp.imaging.missing import filled
 from chomp.imaging.motion import AlignmentQuality, Registration
 from chomp.imaging.nonrigid import MIN_SIDE, FieldFitter, Halves
 from chomp.imaging.rigid import has_steady_picture

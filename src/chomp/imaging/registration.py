@@ -1,5 +1,6 @@
 """Estimate a movie's motion, and find the flaws of its frames."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,8 @@ from chomp.imaging.scan_offset import find_scan_offset
 from chomp.imaging.working_movie import WorkingMovie
 from chomp.results import counted
 
-_MIN_MAX_SHIFT = 8
+_FIRST_SEARCH, _WIDEST_SEARCH = 0.1, 0.25  # as shares of the shorter side
+_MIN_SEARCH = 8  # pixels
 _N_SUSPECTS, _SUSPECT_SPACING, _USUAL_FRAMES = 24, 7, 301
 
 
@@ -40,8 +42,8 @@ def register(
         An array, or anything that gives frames when sliced. It is read in chunks: once, or twice
         if its motion is non-rigid. NaN pixels count as missing.
     max_shift
-        The largest rigid shift looked for, in pixels. By default a tenth of the shorter side,
-        and at least 8.
+        The largest rigid shift looked for, in pixels, up to a quarter of the shorter side. By
+        default that is searched only if frames reach the limit of a search over a tenth.
     nonrigid
         Whether to look for non-rigid motion.
     drop_outlying
@@ -54,18 +56,21 @@ def register(
     """
     mended = MendedMovie.of(as_frames(movie))
     side = min(mended.dead.shape)
-    if max_shift is None:
-        max_shift = max(side / 10, _MIN_MAX_SHIFT)
-    if not max_shift > 0:
+    if max_shift is not None and not max_shift > 0:
         raise ValueError(f"`max_shift` must be a positive number of pixels, not {max_shift}")
     offset = find_scan_offset(run.mean(axis=0) for _, run in mended.sample())
     working = WorkingMovie.of(replace(mended, scan_offset=offset))
-    reach = int(np.ceil(min(max_shift, side / 4) / working.factor))
-    matcher = Matcher.of_sample(working.sample, reach)
-
-    brightness, blank, *matched = working.survey(matcher.match)
+    # A wider search is slower and more easily misled, so by default it comes only at need.
+    widest = min(max_shift or np.inf, _WIDEST_SEARCH * side)
+    first = widest if max_shift else min(widest, max(_FIRST_SEARCH * side, _MIN_SEARCH))
+    for reach in sorted({math.ceil(pixels / working.factor) for pixels in (first, widest)}):
+        matcher = Matcher.of_sample(working.sample, reach)
+        brightness, blank, *matched = working.survey(matcher.match)
+        matches = Matches(*matched)
+        n_at_limit = np.sum((np.abs(matches.shifts) > reach).any(axis=1) & matches.confirmed)
+        if not n_at_limit:
+            break
     outlying, gain_steps = find_flaws(brightness, blank)
-    matches = Matches(*matched)
     shifts = trusted_shifts(matches, ~outlying, is_steady=matcher.is_steady)
     motion = replace(
         Registration.rigid(0 * matches.shifts if shifts is None else working.factor * shifts),
@@ -83,10 +88,10 @@ def register(
             "No frame was moved: the frames are too dim, or too dark at rest, for their motion to "
             "be measured. If there is a steadier channel, give it as `align_channel`."
         )
-    elif n_at_limit := np.sum((abs(matches.shifts) > reach).any(axis=1) & matches.confirmed):
+    elif n_at_limit:
         warnings.append(
             f"{counted(n_at_limit, 'frame')} may have moved further than the "
-            f"{reach * working.factor} pixels that were searched: raise `max_shift`."
+            f"{reach * working.factor} pixels that were searched."
         )
     return replace(motion, outlying=outlying & drop_outlying, warnings=tuple(warnings))
 

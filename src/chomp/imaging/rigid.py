@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft, ndimage
 
-from chomp.imaging.alignment import align, filled, mean_of
+from chomp.imaging.alignment import align, mean_of
 from chomp.imaging.frames import shrink
+from chomp.imaging.missing import filled
 from chomp.imaging.steadying import steadied
 
 # Lengths are in the pixels of the working frames. The thresholds were chosen on simulated movies,
@@ -19,8 +20,8 @@ from chomp.imaging.steadying import steadied
 _FINE, _BROAD = 0.7, 4.0  # the band that is matched, as Gaussian widths
 _REFERENCE_ROUNDS = 4
 _MIN_PEAK = 5.0  # in standard deviations of the match to noise
-_GAP = 4  # either side of the line between the halves, so that no cell lies in both
-_MAX_DISAGREEMENT = 3.0
+_MARGIN = 4  # either side of the line between the halves, so that no cell lies in both
+_MAX_GAP = 3.0  # between the shifts of the halves
 _MIN_CLEAR = 0.5  # the share of frames that must match for any to be moved
 _MIN_LASTING = 0.25  # the share of a frame's detail that lasts, in a movie with a steady picture
 _MIN_SHIFT_WITHOUT_PICTURE = 5.0  # the typical shift, as a multiple of the typical error
@@ -32,8 +33,10 @@ class Matches(NamedTuple):
     """How frames match a reference. Each array has a row for each frame."""
 
     shifts: np.ndarray
-    errors: np.ndarray
-    """Half the difference between the shifts of the two halves: a sample of the error."""
+    gaps: np.ndarray
+    """The difference between the shifts of the two halves."""
+    balance: np.ndarray
+    """The factor, at most 1/2, that turns a gap into a sample of the shift's error."""
     peaks: np.ndarray
     """In standard deviations of the match to noise."""
     correlations: np.ndarray
@@ -41,7 +44,7 @@ class Matches(NamedTuple):
     @property
     def confirmed(self) -> np.ndarray:
         """False where the peak could be chance, be it noise or one lit cell that fits another."""
-        return (self.peaks > _MIN_PEAK) & (2 * np.hypot(*self.errors.T) < _MAX_DISAGREEMENT)
+        return (self.peaks > _MIN_PEAK) & (np.hypot(*self.gaps.T) < _MAX_GAP)
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ class Matcher:
         # The halves hold equal shares of the tissue. The high power discounts an empty area.
         shares = np.cumsum((taper * (energy / evened) ** 4).sum(axis=0))
         beyond = np.arange(len(shares)) - np.searchsorted(shares, shares[-1] / 2)
-        sides = np.clip(np.outer([-1, 1], beyond) / _GAP - 1 / 2, 0, 1).astype(np.float32)
+        sides = np.clip(np.outer([-1, 1], beyond) / _MARGIN - 1 / 2, 0, 1).astype(np.float32)
         halves = _band_pass(detail * sides[:, None])
         halves -= halves.mean(axis=(1, 2), keepdims=True)
         halves /= np.linalg.norm(halves.sum(axis=0)) or 1
@@ -101,9 +104,14 @@ class Matcher:
 
         left, right = map(surfaces, self.spectra)
         places, peaks = _peaks(left + right)
-        errors = (_peaks(left)[0] - _peaks(right)[0]) / 2
+        (left_places, left_peaks), (right_places, right_peaks) = _peaks(left), _peaks(right)
+        # The half that matches better decides more, and the other's error then matters less.
+        balance = np.sqrt(np.abs(left_peaks * right_peaks)) / (
+            abs(left_peaks + right_peaks) + _TINY
+        )
         norms = np.sqrt(np.einsum("tij,tij->t", frames, frames)) + _TINY
-        return Matches(places + lags[0], errors, peaks / self.noise_std, peaks / norms)
+        gaps = left_places - right_places
+        return Matches(places + lags[0], gaps, balance, peaks / self.noise_std, peaks / norms)
 
 
 def trusted_shifts(matches: Matches, usable: np.ndarray, *, is_steady: bool) -> np.ndarray | None:
@@ -116,11 +124,12 @@ def trusted_shifts(matches: Matches, usable: np.ndarray, *, is_steady: bool) -> 
     if len(clear) <= _MIN_CLEAR * usable.sum():
         return None
     courses = matches.shifts[clear] - np.median(matches.shifts[clear], axis=0)
-    errors = matches.errors[clear] * confirmed[clear, None]
+    doubts = (matches.gaps * matches.balance[:, None])[clear]
+    errors = doubts * confirmed[clear, None]  # a half that failed altogether did not count
     typical_shift, typical_error = (np.median(np.hypot(*each.T)) for each in (courses, errors))
     if not is_steady and typical_shift < _MIN_SHIFT_WITHOUT_PICTURE * typical_error:
         return None
-    kept = map(steadied, courses.T, errors.T, matches.errors[clear].T)
+    kept = map(steadied, courses.T, errors.T, doubts.T)
     return np.column_stack([np.interp(np.arange(len(usable)), clear, each) for each in kept])
 
 

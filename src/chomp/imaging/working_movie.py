@@ -1,16 +1,22 @@
 """The small, complete frames in which motion is measured."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
-from chomp.imaging.alignment import filled, mean_of
+from chomp.imaging.alignment import mean_of
 from chomp.imaging.flaws import block_brightness, typical_frames
 from chomp.imaging.frames import MendedMovie, shrink
+from chomp.imaging.missing import filled, from_nearest
 
 _FULL_SIZE_BELOW, _WORKING_SIDE = 192, 256  # larger fields are matched in blocks of pixels
 _MAX_MISSING = 0.5  # the share of the usual picture; a frame that lacks more is blank
+# Shares of the way from the darkest parts of the picture to its upper quartile:
+_SURROUND_LEVEL, _SURROUND_EDGE = 0.2, 0.5  # the most that it shows, and the least just outside it
+_SURROUND_MARGIN = 3  # working pixels
+_MIN_TISSUE = 0.25  # the share of the field that the surround must leave
 
 Arrays = tuple[np.ndarray, ...]
 
@@ -23,6 +29,8 @@ class WorkingMovie:
     factor: int
     level: np.ndarray
     """The sample's mean, which stands in for missing pixels."""
+    surround: np.ndarray
+    """A dark border or aperture. Its edge does not move, so it counts as missing."""
     sample: np.ndarray
     sample_frames: np.ndarray
 
@@ -39,24 +47,33 @@ class WorkingMovie:
         typical[typical] = typical_frames(block_brightness(filled(sample[typical], level)))
         sample = sample[typical]
         level = mean_of(sample, np.full_like(level, np.median(level)))
-        return cls(mended, factor, level, filled(sample, level), numbers[typical])
+        if (surround := _surround(level)).any():
+            continued = from_nearest(np.where(surround, np.nan, level))
+            level = np.where(surround, ndimage.gaussian_filter(continued, _SURROUND_MARGIN), level)
+        working = cls(mended, factor, level, surround, sample, numbers[typical])
+        return replace(working, sample=working._completed(sample))
 
     def read(self, span: slice) -> np.ndarray:
         """Return consecutive frames."""
-        return filled(shrink(self.mended.read(span), self.factor), self.level)
+        return self._completed(shrink(self.mended.read(span), self.factor))
 
     def collect(self, measure: Callable[[slice, np.ndarray], Arrays]) -> Arrays:
         """Read the movie once, and join what ``measure(span, frames)`` returns for each batch."""
-        return self._joined(lambda span, small: measure(span, filled(small, self.level)))
+        return self._joined(lambda span, small: measure(span, self._completed(small)))
 
     def survey(self, measure: Callable[[np.ndarray], Arrays] = lambda _: ()) -> Arrays:
         """Like `collect`, but the results begin with the two arrays that `find_flaws` takes."""
 
         def both(_: slice, small: np.ndarray) -> Arrays:
-            frames = filled(small, self.level)
+            frames = self._completed(small)
             return block_brightness(frames), _blank(small), *measure(frames)
 
         return self._joined(both)
+
+    def _completed(self, small: np.ndarray) -> np.ndarray:
+        if self.surround.any():
+            small = np.where(self.surround, np.float32(np.nan), small)
+        return filled(small, self.level)
 
     def _joined(self, measure: Callable[[slice, np.ndarray], Arrays]) -> Arrays:
         batches = self.mended.map(lambda span, frames: measure(span, shrink(frames, self.factor)))
@@ -70,3 +87,18 @@ def _blank(frames: np.ndarray) -> np.ndarray:
     if (incomplete := np.isnan(lowest)).any():
         blank[incomplete] = np.isnan(frames[incomplete]).mean(axis=(1, 2)) > _MAX_MISSING
     return blank
+
+
+def _surround(level: np.ndarray) -> np.ndarray:
+    """Find the dark areas that reach the edge of the field and end sharply."""
+    smooth = ndimage.uniform_filter(level, 3)
+    darkest, bright = np.percentile(smooth, [1, 75])
+    light = (smooth - darkest) / (bright - darkest or np.inf)
+    areas = ndimage.label(ndimage.minimum_filter(light < _SURROUND_LEVEL, 3))[0]
+    surround = np.zeros(level.shape, bool)
+    for label in np.setdiff1d(np.concatenate([*areas[[0, -1]], *areas.T[[0, -1]]]), 0):
+        area = ndimage.maximum_filter(areas == label, 2 * _SURROUND_MARGIN + 1)
+        rim = ndimage.maximum_filter(area, 3) & ~area
+        if rim.any() and np.median(light[rim]) > _SURROUND_EDGE:
+            surround |= area
+    return surround & (surround.mean() < 1 - _MIN_TISSUE)

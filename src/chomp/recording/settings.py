@@ -78,7 +78,7 @@ class MotionSettings(StageSettings):
     correct_motion: bool = Field(True, description="Correct motion, and the offset of the scan.")
     nonrigid: bool = Field(True, description="Also correct non-rigid motion, if there is any.")
     max_shift: PositiveFloat | None = Field(
-        None, description="The largest shift, in pixels; by default a tenth of the field."
+        None, description="The largest shift, in pixels; by default up to a quarter of the field."
     )
     align_channel: int | None = Field(
         None, ge=0, description="The channel to estimate the motion in; by default `channel`."
