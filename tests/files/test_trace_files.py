@@ -234,6 +234,11 @@ def test_two_readings_are_refused_with_the_way_out(name, options, message):
         read_traces(TABLES / f"{name}.csv", **options)
 
 
+def test_columns_that_describe_a_row_of_frames_are_no_frames(table, read):
+    rows = table.T.assign(x=3.5, y=7.5)[["x", "y", *range(300)]].rename_axis("cell")
+    np.testing.assert_array_equal(read(rows.to_csv(), transpose=True).values, table)
+
+
 def test_a_rising_first_column_is_whatever_the_user_says(table, read):
     text = plain(table.assign(x=np.arange(300.0) ** 1.01)[["x", *NAMES]])
     assert read(text, time_column="x").names == NAMES
@@ -287,7 +292,7 @@ def test_late_stamps_are_not_missing_frames_but_many_drops_are(table, read):
 
 
 @pytest.mark.parametrize("shape", [(1000, 30), (3000, 400), (500, 450), (400, 1500)])
-@pytest.mark.parametrize("noise_std", [0.3, 1, 2])
+@pytest.mark.parametrize("noise_std", [0.3, 2, 10])
 def test_noisy_rows_of_cells_are_never_taken_for_frames(calcium, tmp_path, rng, shape, noise_std):
     values = calcium(*shape, noise_std) * rng.uniform(5, 40, shape[1])
     np.save(tmp_path / "F.npy", (values + rng.uniform(100, 900, shape[1])).T)

@@ -1,27 +1,23 @@
 """Read named traces from text tables, arrays and suite2p's folders."""
 
 import os
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import h5py
 import numpy as np
-import pandas as pd
 
-from chomp.deconvolution.checks import MIN_FRAMES
 from chomp.io.arrays import HDF5_SUFFIXES, checked_suffix, open_array
-from chomp.io.clocks import kind_by_name
 from chomp.io.hdf5_stack import Hdf5Stack
+from chomp.io.orientation import check_orientation, transposed
 from chomp.io.text_table import Table, read_text_table
-from chomp.io.trace_columns import TRACE_LABEL, TraceTable, choose_traces, listed, unused_columns
+from chomp.io.trace_columns import TraceTable, choose_traces, listed
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 SUFFIXES = (*TEXT_SUFFIXES, ".npy", *HDF5_SUFFIXES)
 
 _SUITE2P_NEUROPIL = 0.7
 _SUITE2P_SERIES = {"F", "Fneu", "F_chan2", "Fneu_chan2", "spks"}
-_FEW_WHOLE = 0.02  # below this share of whole values, a whole first column labels the rows
-_CORNER = 500  # the rows and columns that are enough to tell which way time runs
 
 
 def read_traces(
@@ -71,9 +67,9 @@ def read_traces(
     try:
         if is_text:
             table = read_text_table(path, header=header, decimal=decimal)
-            if transpose is None and time_column is None and not _names_a_clock(table):
-                _check_orientation(table.values, {*unused_columns(table), *table.texts})
-            table = _transposed(table) if transpose else table
+            if transpose is None and time_column is None:
+                check_orientation(table)
+            table = transposed(table) if transpose else table
         found = choose_traces(table, columns=columns, time_column=time_column, is_text=is_text)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
@@ -81,61 +77,6 @@ def read_traces(
     if n_empty := np.isnan(found.values[gaps]).all(axis=1).sum():
         found.notes.append(f"Frames without any value, which count as missing: {n_empty:,}.")
     return found
-
-
-def _names_a_clock(table: Table) -> bool:
-    return [bool(kind_by_name(name)) for name in (table.names or [])[:3]].count(True) in (1, 2)
-
-
-def _check_orientation(values: np.ndarray, unused: Container[int] = ()) -> None:
-    """Refuse a table that is wider than long, or whose rows are smoother than its columns."""
-    columns = [place for place in range(values.shape[1]) if place not in unused]
-    n_rows, n_columns = len(values), len(columns)
-    if n_columns < MIN_FRAMES:
-        return
-    if n_columns <= n_rows:
-        corner = pd.DataFrame(values[:_CORNER, columns[:_CORNER]].astype(float))
-        corner = corner.where(np.isfinite(corner))
-        # Traces differ in level and share some light, which says nothing about time.
-        corner = corner - corner.mean()
-        rest = corner.sub(corner.mean(axis=1), axis=0).fillna(0).to_numpy()
-        down, across = (rest[1:] * rest[:-1]).sum(), (rest[:, 1:] * rest[:, :-1]).sum()
-        chance = 4 * np.sqrt((rest[1:] ** 2 * rest[:-1] ** 2).sum() * 2)
-        if across <= down + chance:
-            return
-    raise ValueError(
-        f"it looks transposed: it has {n_rows:,} rows and {n_columns:,} columns, and each row "
-        "should be a frame. Pass `transpose` if each row is a trace, or `no_transpose` if it is "
-        "a frame"
-    )
-
-
-def _transposed(table: Table) -> Table:
-    """Turn a text table over. Its labels become the names, and a header of numbers the clock."""
-    if table.faults:
-        raise ValueError(next(iter(table.faults.values())))
-    values, heads = table.values, table.names or [""] * table.values.shape[1]
-    ticks = pd.to_numeric(pd.Series(heads).str.replace(",", "."), errors="coerce").to_numpy(float)
-    is_labels = np.isin(range(len(heads)), list(table.texts))
-    is_labels[-1] |= not heads[-1] and np.isnan(values[:, -1]).all()
-    if table.names:
-        is_unlike = np.isnan(ticks[0]) and np.isfinite(ticks[1:-1]).all()
-        is_labels[0] |= is_unlike or not heads[0] or bool(TRACE_LABEL.fullmatch(heads[0]))
-    elif len(values) > 1:
-        is_whole = values[:, :_CORNER] % 1 == 0
-        is_numbering = values[0, 0] in (0, 1) and (np.diff(values[:, 0]) == 1).all()
-        are_ids = is_whole[:, 0].all() and is_whole[:, 1:].mean() < _FEW_WHOLE
-        is_labels[0] |= len(set(values[:, 0])) == len(values) and (is_numbering or are_ids)
-    names = None
-    if table.texts:
-        names = table.texts[min(table.texts)].fillna("").tolist()
-    elif is_labels[0]:
-        names = [f"{label:.15g}" for label in values[:, 0]]
-    values, ticks = values[:, ~is_labels].T, ticks[~is_labels]
-    if np.isfinite(ticks).all():
-        names = ["", *(names or map(str, range(values.shape[1])))]
-        values = np.column_stack([ticks, values])
-    return Table(values, names, notes=table.notes)
 
 
 def _read_array(path: Path, dataset: str | None, transpose: bool | None) -> Table:
@@ -156,7 +97,7 @@ def _read_array(path: Path, dataset: str | None, transpose: bool | None) -> Tabl
         transpose = stack.axes == "?T" or len(values) == 1
     elif transpose is None:
         try:
-            _check_orientation(values)
+            check_orientation(Table(values))
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
     values = values.T if transpose else values
