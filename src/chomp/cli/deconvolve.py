@@ -65,7 +65,7 @@ def deconvolve(
     ] = None,
     csv: Annotated[bool, typer.Option("--csv", help="Write the series as CSV too.")] = False,
     confidence: Annotated[float, typer.Option(help="The coverage of the bounds.")] = 0.9,
-    event_threshold: Annotated[float, typer.Option(help="The z-score that an event needs.")] = 3.5,
+    event_threshold: Annotated[float | None, _estimated("The z-score that an event needs.")] = None,
     signed: Annotated[bool, typer.Option("--signed", help="Allow negative events.")] = False,
     decay_time_s: Annotated[float | None, _estimated("The kernel's decay time (s).")] = None,
     rise_time_s: Annotated[float | None, _estimated("Its rise time (s); 0 gives AR(1).")] = None,
