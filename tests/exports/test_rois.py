@@ -116,12 +116,12 @@ def test_a_stack_of_labels_has_an_image_for_each_plane(tmp_path):
 @pytest.mark.parametrize(
     ("image", "message"),
     [
-        (np.array({"masks": LABELS}), "not safe to open. From Cellpose"),
         (LABELS.T, "30 rows and 70 columns"),
         (np.dstack([LABELS] * 3), "no colours"),
         (LABELS / 7, "must be whole"),
         (np.random.default_rng(0).poisson(20, FIELD), "not a label image"),
-        (LABELS == 0, "invert it"),
+        (LABELS == 0, "background must be 0"),
+        (LABELS + 1, "background must be 0"),
         (0 * LABELS, "no outlines"),
     ],
 )
@@ -129,6 +129,20 @@ def test_other_images_are_refused(tmp_path, image, message):
     np.save(tmp_path / "a.npy", image)
     with pytest.raises(ValueError, match=message):
         read_rois(tmp_path / "a.npy", FIELD)
+
+
+@pytest.mark.parametrize(("name", "message"), [("a_seg.npy", "From Cellpose"), ("a.npy", "object")])
+def test_pickled_labels_are_not_opened(tmp_path, name, message):
+    np.save(tmp_path / name, {"masks": LABELS})
+    with pytest.raises(ValueError, match=message):
+        read_rois(tmp_path / name, FIELD)
+
+
+def test_outlines_of_another_plane_are_refused(tmp_path):
+    (tmp_path / "a.json").write_text('[{"coordinates": [[1, 2]], "plane": 2}]')
+    assert len(read_rois(tmp_path / "a.json", FIELD, plane=2)) == 1
+    with pytest.raises(ValueError, match="no outlines in plane 1, only in 2"):
+        read_rois(tmp_path / "a.json", FIELD, plane=1)
 
 
 @pytest.mark.parametrize("suffix", [".zip", ".roi", ".json", ".h5", ".tif", ".png", ".npy", ".txt"])

@@ -117,7 +117,7 @@ def _inside_rounded_box(roi: ImagejRoi, y: np.ndarray, x: np.ndarray) -> np.ndar
 def write_imagej(path: Path, outlines: Iterable[tuple[int | None, str, np.ndarray]]) -> None:
     """Write a ``RoiSet.zip`` from each cell's plane, name and pixels, which it keeps exactly."""
     taken: set[str] = set()
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(path, "w") as archive:
         for plane, name, pixels in outlines:
             roi = _traced(pixels)
             roi.name, roi.z_position = name, 0 if plane is None else plane + 1
@@ -127,7 +127,7 @@ def write_imagej(path: Path, outlines: Iterable[tuple[int | None, str, np.ndarra
             while entry.casefold() in taken:
                 entry += "_"
             taken.add(entry.casefold())
-            archive.writestr(zipfile.ZipInfo(f"{entry}.roi"), roi.tobytes())
+            archive.writestr(zipfile.ZipInfo(f"{entry}.roi"), roi.tobytes())  # undated
 
 
 def _traced(pixels: np.ndarray) -> ImagejRoi:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from typing import cast
 
 from chomp.imaging.rois import Roi
 from chomp.io.arrays import checked_suffix
@@ -54,20 +55,28 @@ def read_rois(
                 f"the outline {roi.name!r} of {path} has no pixel in the movie's "
                 "{} rows and {} columns".format(*field_shape)
             )
+    return _named_apart(_of_plane(placed, plane, n_planes, path))
+
+
+def _of_plane(
+    placed: list[tuple[int | None, Roi]], plane: int | None, n_planes: int, path: Path
+) -> list[Roi]:
+    """Choose the outlines that belong to a plane, or refuse if that is in doubt."""
     planes = {own for own, _ in placed}
-    if n_planes == 1 and len(planes) == 1:
-        return _named_apart(roi for _, roi in placed)
+    if n_planes == 1 and (planes == {None} or (plane is None and len(planes) == 1)):
+        return [roi for _, roi in placed]
     if None in planes:
         raise ValueError(
             f"{path} does not say which plane each outline is in: choose one with `plane`"
         )
+    listed = ", ".join(map(str, sorted(cast(set[int], planes))))
     if plane is None:
         raise ValueError(f"{path} has outlines in {len(planes)} planes, but the movie has one")
-    if n_planes > 1 and (last := max(filter(None, planes), default=0)) >= n_planes:
-        raise ValueError(
-            f"{path} has outlines in plane {last}, but the movie's last is {n_planes - 1}"
-        )
-    return _named_apart(roi for own, roi in placed if own == plane)
+    if n_planes == 1 and plane not in planes:
+        raise ValueError(f"{path} has no outlines in plane {plane}, only in {listed}")
+    if n_planes > 1 and not planes <= set(range(n_planes)):
+        raise ValueError(f"{path} has outlines in planes {listed}, but the movie has {n_planes}")
+    return [roi for own, roi in placed if own == plane]
 
 
 def _read(
@@ -75,9 +84,10 @@ def _read(
 ) -> Iterator[tuple[int | None, Roi]]:
     suffix = checked_suffix(path, _SUFFIXES)
     if suffix in _IMAGEJ_SUFFIXES:
-        placed = read_imagej(path, field_shape, slices_are_planes=n_planes > 1)
-        # ImageJ calls the frames of many a plain movie its slices.
-        return ((None if plane is None else own, roi) for own, roi in placed)
+        placed = list(read_imagej(path, field_shape, slices_are_planes=n_planes > 1))
+        # ImageJ calls the frames of many a movie its slices, and a lone plane slice 1.
+        unplaced = plane is None or (n_planes == 1 and not any(own for own, _ in placed))
+        return ((None if unplaced else own, roi) for own, roi in placed)
     if suffix == ".json":
         return read_named_regions(path, field_shape)
     return _read_cells(path, field_shape) if suffix == ".h5" else read_labels(path, field_shape)
