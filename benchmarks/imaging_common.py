@@ -9,7 +9,7 @@ import tifffile
 from chomp.chunks import iter_chunks
 from chomp.simulation.movies import SimulatedMovie
 
-# By default suite2p also corrects non-rigid motion and rates its registration; chomp does neither.
+# For a movie with rigid motion, this spares suite2p the work that it does not need.
 SAME_STAGES = {"registration": {"nonrigid": False}, "run": {"do_regmetrics": False}}
 
 
