@@ -64,6 +64,7 @@ SAME = {
     "date and time": lambda t: plain(
         t.assign(Date="2024-01-01", Time=[f"0:{n // 60:02}:{n % 60:02}" for n in range(300)])
     ),
+    "other times": lambda t: timed(t.assign(reward_time=(t.index // 40) ** 2), t.index / 30),
     "an index of two levels": lambda t: t.set_index([t.index // 100, t.index % 100]).to_csv(),
     "an index saved twice": lambda t: t.rename_axis("Unnamed: 0").reset_index().to_csv(),
     "an empty first column": lambda t: "".join(f",{line}\n" for line in plain(t).splitlines()),
@@ -95,7 +96,7 @@ def test_whole_numbers_without_a_header_keep_their_first_frame(table, read):
     np.testing.assert_array_equal(read(plain(counts, header=False)).values, counts)
 
 
-@pytest.mark.parametrize("missing", ["", "NaN", "NA", "#N/A", "#DIV/0!"])
+@pytest.mark.parametrize("missing", ["", "NaN", "NA", "#N/A", "#DIV/0!", "#WERT!"])
 @pytest.mark.parametrize("n_traces", [1, 3])
 def test_missing_values_keep_their_place(table, read, missing, n_traces):
     table.iloc[0, 0] = table.iloc[40:45] = np.nan

@@ -11,8 +11,9 @@ MISSING = [
         for word in ("NaN", "-NaN", "NA", "N/A", "<NA>", "Null", "None")
         for spelling in (word, word.lower(), word.upper())
     ),
-    *("#N/A", "#NV", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?"),  # a spreadsheet's errors
+    *("#N/A", "#NV"),
 ]
+SPREADSHEET_ERROR = re.compile(r"#[^\W\d][\w/]*[!?]")  # such as #DIV/0!, in any language
 NUMBER = re.compile(
     r"[-+−]?(\d[\d.,．'\s]*|[.,]\d+)([eE][-+−]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE
 )
@@ -40,12 +41,12 @@ def trimmed(cells: list[str], separator: str) -> list[str]:
 
 def is_comment(start: str) -> bool:
     """Say whether a line that starts with this cell is a comment, which ``#N/A`` is not."""
-    return start.startswith("#") and start not in MISSING
+    return start.startswith("#") and is_text(start)
 
 
 def is_text(cell: str) -> bool:
     """Say whether a cell holds neither a number nor a mark for a missing one."""
-    return cell not in MISSING and not NUMBER.fullmatch(cell)
+    return not (NUMBER.fullmatch(cell) or cell in MISSING or SPREADSHEET_ERROR.fullmatch(cell))
 
 
 def find_separator(lines: Sequence[str], decimal: str | None) -> str:
@@ -82,7 +83,9 @@ def find_decimal(columns: Sequence[Sequence[str]], separator: str) -> str:
     numbers = [cell for column in columns for cell in column]
     if both := next((cell for cell in numbers if "," in cell and "." in cell), None):
         return max(",.", key=both.rindex)
-    mark = max(".,", key=lambda mark: sum(mark in cell for cell in numbers))
+    mark = max(
+        ",." if separator == ";" else ".,", key=lambda mark: sum(mark in cell for cell in numbers)
+    )
     grouped = re.compile(rf"-?[1-9]\d{{0,2}}(\{mark}\d{{3}})+")
     marked = [cell for cell in numbers if mark in cell]
     if not marked or not all(map(grouped.fullmatch, marked)):

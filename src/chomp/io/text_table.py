@@ -14,7 +14,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from chomp.io.text_cells import MISSING, NUMBER, dialect, is_comment, trimmed
+from chomp.io.text_cells import MISSING, NUMBER, SPREADSHEET_ERROR, dialect, is_comment, trimmed
 from chomp.io.text_layout import Layout, find_layout
 
 # The layout is told from the lines that reach one of these limits, and as many again.
@@ -55,7 +55,7 @@ def read_text_table(path: Path, *, header: bool | None, decimal: str | None) -> 
             continue
         frame[column] = _numbers(cells, layout.decimal)
         if (bad := np.flatnonzero(frame[column].isna() & cells.notna())).size:
-            line = lines[bad[0]] if lines else f"{layout.n_lines_above + bad[0] + 1}"
+            line = lines[bad[0]] if lines else layout.n_lines_above + bad[0] + 1
             faults[column] = f"line {line}: {cells.iloc[bad[0]][:40]!r} is not a number"
     values = frame.to_numpy(float)
     values.flags.writeable = True  # the frame is ours, so there is no need for a copy
@@ -163,7 +163,7 @@ def _as_written(column: pd.Series, decimal: str) -> pd.Series:
     if column.dtype == object:
         column = column.map(lambda x: str(x).replace(".", decimal) if isinstance(x, float) else x)
     cells = column.astype("string").str.strip()
-    return cells.mask(cells.isin(MISSING))
+    return cells.mask(cells.isin(MISSING) | cells.str.fullmatch(SPREADSHEET_ERROR).fillna(False))
 
 
 def _is_numeric(cell: str) -> bool:

@@ -79,7 +79,9 @@ def choose_traces(
     notes = [*table.notes, *_left_out(table, why, set(chosen))]
     is_range = chosen == [*range(chosen[0], chosen[-1] + 1)]  # which needs no copy
     values = table.values[:, slice(chosen[0], chosen[-1] + 1) if is_range else chosen]
-    clocks = [_clock(table, place, kind) for place, kind in kinds.items()]
+    # Of several times, such as `time` and `last_reward_time`, the plainest dates the rows.
+    times = sorted((n for n in kinds if kinds[n] == "time"), key=lambda n: len(names[n]))
+    clocks = [_clock(table, place, kind) for place, kind in kinds.items() if place not in times[1:]]
     found = TraceTable(values, _distinct([names[n] for n in chosen]), notes)
     return _on_frames(found, clocks, may_restart=columns is not None) if clocks else found
 
