@@ -55,7 +55,7 @@ def largest_shift(plane: CellsFile) -> float:
     return float(np.nanmax(np.hypot(*plane.motion.shifts.T), initial=0))
 
 
-def residual_motion(plane: CellsFile) -> float:
+def _residual_motion(plane: CellsFile) -> float:
     """Return the typical motion that is left, in pixels; NaN if it could not be measured."""
     left = plane.quality.motion_after if plane.quality else np.empty(0)
     return float(np.nanmedian(left)) if np.isfinite(left).any() else np.nan
@@ -63,7 +63,7 @@ def residual_motion(plane: CellsFile) -> float:
 
 def motion_note(plane: CellsFile) -> str:
     """Say in a few words what was corrected, and what is left."""
-    motion, left = plane.motion, residual_motion(plane)
+    motion, left = plane.motion, _residual_motion(plane)
     if not plane.settings.get("correct_motion", True):
         notes = ["not corrected"]
     elif largest := largest_shift(plane):

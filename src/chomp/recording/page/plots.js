@@ -167,11 +167,19 @@ class Plot {
     }
   }
 
+  // Mark a pixel's width without hiding the data, since there may be thousands of such marks.
+  hairline(x, style) {
+    Object.assign(this.pen, { fillStyle: style, globalCompositeOperation: "darken" });
+    this.pen.fillRect(Math.round(x), MARGIN.top, 1, this.height);
+    this.pen.globalCompositeOperation = "source-over";
+  }
+
   // Cover frames that were left out, whatever was drawn there, and name them if there is room.
   shade({ first, last, label }, named) {
     const [left, right] = [this.x(first - 0.5), this.x(last + 0.5)];
+    if (right - left < 1) return this.hairline(left, colour("gap"));
     this.pen.fillStyle = colour("gap");
-    this.pen.fillRect(left, MARGIN.top, Math.max(1, right - left), this.height);
+    this.pen.fillRect(left, MARGIN.top, right - left, this.height);
     if (!named || right - left < LINE_HEIGHT) return;
     this.pen.fillStyle = colour("muted");
     this.uprightText(label, (Math.max(left, MARGIN.left) + Math.min(right, MARGIN.left + this.width)) / 2);
@@ -180,8 +188,7 @@ class Plot {
   // Mark where a trial starts, and name it if there is room.
   divide({ first, last, label }, named) {
     const { pen } = this;
-    pen.fillStyle = colour("trial");
-    if (first > 0) pen.fillRect(Math.round(this.x(first - 0.5)), MARGIN.top, 1, this.height);
+    if (first > 0) this.hairline(this.x(first - 0.5), colour("trial"));
     const [left, right] = [Math.max(first, this.view.first), Math.min(last, this.view.last)].map(this.x);
     if (!named || pen.measureText(label).width > right - left) return;
     pen.fillStyle = colour("muted");
