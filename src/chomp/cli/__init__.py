@@ -1,5 +1,8 @@
 """The ``chomp`` command. Each subcommand imports its numerics only when it runs."""
 
+import atexit
+import gc
+
 import typer
 
 from chomp.cli.cells import cells, refresh
@@ -17,7 +20,10 @@ app = typer.Typer(
 
 @app.callback()
 def _commands() -> None:
-    pass
+    # Importing makes many lasting objects. Searching them for cycles, as they come and again at
+    # exit, is a tenth of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 app.command(context_settings={"ignore_unknown_options": True})(run)
