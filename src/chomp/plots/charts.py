@@ -15,14 +15,8 @@ from chomp.plots.text import POINTS_PER_INCH, font, text_width, wrap
 
 Scale = Literal["linear", "log"]
 
-FAILURE_MARK: dict[str, Any] = {
-    "marker": "x",
-    "ls": "none",
-    "ms": 4.5,
-    "mew": 1.1,
-    "clip_on": False,
-    "zorder": 5,
-}
+FAILURE_MARK: dict[str, Any] = {"marker": "x", "ls": "none", "ms": 4.5, "mew": 1.1, "zorder": 5}
+FAILURE_MARK |= {"clip_on": False, "in_layout": False}  # it lies on the panel's edge
 _LABELS_SHARE = 0.36  # of the figure's width, at most, for the names down its left side
 
 
@@ -56,6 +50,11 @@ class Chart:
         """Return the categories of a column, in order."""
         return list(self.values[role].cat.categories)
 
+    @property
+    def is_by_metric(self) -> bool:
+        """Whether only the metric tells the panels apart."""
+        return len(self.levels("row")) == len(self.levels("col")) == 1
+
     def extent(self, metric: str, columns: Sequence[str]) -> tuple[Scale, float, float]:
         """Return a metric's scale, and the least and the greatest of its values in ``columns``."""
         rows = self.values[self.values["metric"] == metric]
@@ -83,7 +82,7 @@ class Panel:
 class Grid:
     """A block of panels for each metric and ``row``, with a panel for each ``col``.
 
-    With neither ``row`` nor ``col`` there is one block, in which the metrics stand side by side.
+    If only the metric differs, there is one block, in which the metrics stand side by side.
     A block that is wider than the figure is wrapped.
     """
 
@@ -92,16 +91,11 @@ class Grid:
     reserved_width: float
 
     @property
-    def is_by_metric(self) -> bool:
-        """Whether neighbouring panels show different metrics."""
-        return self.chart.levels("row") == self.chart.levels("col") == [""]
-
-    @property
     def blocks(self) -> list[list[tuple[str, str, str]]]:
         """The metric, row and col of each panel."""
         metrics, rows, cols = (self.chart.levels(role) for role in ("metric", "row", "col"))
-        if self.is_by_metric:
-            return [[(metric, "", "") for metric in metrics]]
+        if self.chart.is_by_metric:
+            return [[(metric, rows[0], cols[0]) for metric in metrics]]
         return [[(metric, row, col) for col in cols] for metric in metrics for row in rows]
 
     @property
@@ -120,8 +114,8 @@ class Grid:
         """Return a figure of titled, empty panels, with room for labels beneath each block."""
         blocks, n_columns = self.blocks, self.n_columns
         n_lines = -(-len(blocks[0]) // n_columns)
-        n_labelled = n_lines if self.is_by_metric or len(blocks[0]) % n_columns else 1
-        titles_height = em(1 if self.is_by_metric else 3)
+        n_labelled = n_lines if self.chart.is_by_metric or len(blocks[0]) % n_columns else 1
+        titles_height = em(3 if any(blocks[0][0][1:]) else 1)
         height = n_lines * (panel_height + titles_height) + min(n_labelled, 2) * labels_height
         figure = new_figure(len(blocks) * height / POINTS_PER_INCH)
         places = figure.add_gridspec(len(blocks) * n_lines, n_columns)

@@ -131,16 +131,18 @@ def _lay_out(
 ) -> tuple[Figure, list[Panel], list[str], bool]:
     """Make the panels. Levels whose names do not fit beneath a panel go down its side."""
     grid = Grid(chart, least_width=em(12), reserved_width=em(5))
-    if grid.is_by_metric:
+    if chart.is_by_metric:
         grid = Grid(chart, least_width=em(19), reserved_width=0)
     labels = [] if is_numeric else chart.levels("x")
     widest = max((text_width(label, font("xtick.labelsize")) for label in labels), default=0)
-    if len(labels) * max(widest + em(1), level_room) <= grid.panel_width - em(5):
-        height = np.clip(0.62 * grid.panel_width, em(11), em(24))
+    fits = len(labels) * max(widest + em(1), level_room) <= grid.panel_width - em(5)
+    if fits and len(labels) != 1:
+        tallest = em(24 if len(grid.blocks) == len(grid.blocks[0]) == 1 else 15)
+        height = np.clip(0.62 * grid.panel_width, em(11), tallest)
         return *grid.build(height, em(3.5)), labels, False
     labels, width = side_labels(labels)
-    tallest = max(text_height(label, font("ytick.labelsize")) for label in labels)
-    height = np.clip(len(labels) * max(tallest + em(0.4), level_room), em(5), em(_TALLEST_PANEL_EM))
+    line = max(text_height(label, font("ytick.labelsize")) for label in labels)
+    height = np.clip(len(labels) * max(line + em(0.4), level_room), em(3), em(_TALLEST_PANEL_EM))
     grid = Grid(chart, least_width=em(12), reserved_width=width + em(3))
     return *grid.build(height, em(3.5)), labels, True
 
@@ -257,13 +259,12 @@ def _mark_failures(series: _Series) -> None:
 
 def _label(panel: Panel, chart: Chart, along: Axis, measured: Axis, is_sideways: bool) -> None:
     """Label an axis only where no neighbour's label stands for it."""
-    is_alone = chart.levels("row") == chart.levels("col") == [""]
     at_x, at_metric = panel.is_bottom, panel.is_left
     if is_sideways:
         at_x, at_metric = at_metric, at_x
     for axis, title, is_shown in (
-        (along, chart.titles.get("x", ""), at_x or (is_alone and not is_sideways)),
-        (measured, panel.metric, at_metric or is_alone),
+        (along, chart.titles.get("x", ""), at_x or (chart.is_by_metric and not is_sideways)),
+        (measured, panel.metric, at_metric or chart.is_by_metric),
     ):
         axis.set_label_text(title if is_shown else "")
         axis.set_tick_params(label1On=is_shown)

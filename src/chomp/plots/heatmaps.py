@@ -33,9 +33,9 @@ def draw_heatmaps(chart: Chart) -> Figure:
     column_width = em(0.4) if _are_numbers(x_labels) else _tallest(upright, x_font) + 1
     least_width = max(em(11), len(x_labels) * column_width + em(1))
     grid = Grid(chart, least_width, reserved_width=y_width + em(10))
-    if grid.is_by_metric:
+    if chart.is_by_metric:
         grid = Grid(chart, least_width + em(10), reserved_width=y_width + em(3))
-    room = grid.panel_width - em(9 if grid.is_by_metric else 1)
+    room = grid.panel_width - em(9 if chart.is_by_metric else 1)
     is_rotated = len(x_labels) * (_widest(x_labels, x_font) + em(0.7)) > room
     labels_height = _widest(upright, x_font) if is_rotated else em(1.2)
     tallest = em(_TALLEST_PANEL_EM["numbers" if _are_numbers(y_labels) else "names"])
@@ -55,7 +55,7 @@ def draw_heatmaps(chart: Chart) -> Figure:
         bar = figure.colorbar(meshes[-1], ax=[panel.axes for panel in own], label=metric, **shape)
         number_ticks(bar.ax.yaxis)
     for panel in panels:
-        axes, is_bottom = panel.axes, panel.is_bottom or grid.is_by_metric
+        axes, is_bottom = panel.axes, panel.is_bottom or chart.is_by_metric
         level_ticks(axes.xaxis, upright if is_rotated else x_labels, is_rotated=is_rotated)
         level_ticks(axes.yaxis, y_labels)
         axes.vlines(_breaks(x_labels), -0.5, len(y_labels) - 0.5, "white", lw=1)

@@ -101,7 +101,7 @@ def number_ticks(axis: Axis, values: Sequence[float] = ()) -> None:
     elif axis.get_scale() == "log":
         offered = _RoundOnLogScale()
     else:
-        offered = _RoundOnLinearScale(5, steps=_ROUND_STEPS)
+        offered = _RoundOnLinearScale(6, steps=_ROUND_STEPS, min_n_ticks=3)
     _set(axis, offered, number_text)
 
 

@@ -93,7 +93,8 @@ def _recall(panel: SubFigure, grid: pd.DataFrame) -> None:
             axes.set_xticks(range(0, len(variances), 3), [f"{v:.2g}" for v in variances[::3]])
             axes.set_yticks(range(len(means)), [f"{mean:g}" for mean in means])
             axes.tick_params(length=2, labelsize="small")
-            axes.set(xlabel="Signal variance", ylabel=f"Kurtosis +{kurtosis:g}\nMean")
+            axes.set_xlabel("Signal variance")
+            axes.set_ylabel(f"Kurtosis +{kurtosis:g}\nMean", fontsize="small")
             axes.label_outer()
     panel.colorbar(image, ax=all_axes, label="Fraction found", aspect=30, pad=0.015)
 

@@ -119,14 +119,16 @@ class Declaration(Settings):
     reference: str | None = Field(None, description="Of a `difference`. Empty: the sweep's.")
     xscale: Literal["linear", "log"] | None = Field(None, description="Empty: suits the values.")
     scale: Literal["linear", "log"] | None = Field(
-        None, description="Of the metric. Empty: `log` for time and memory, else `linear`."
+        None, description="Of the metric. Empty: `log` for timings and for very unequal means."
     )
     limits: tuple[float, float] | None = Field(None, description="Of the metric's axis or colours.")
     note: bool = Field(
         True,
         description="State n beneath the figure. Failures and unequal trials are always stated.",
     )
-    title: Text = Field("", description="Its heading in the report, and above one of the four kinds.")
+    title: Text = Field(
+        "", description="Its heading in the report, and above one of the four kinds."
+    )
     caption: str = Field("", description="Stands before the automatic caption in the report.")
     width_mm: Millimetres | None = Field(None, description="Empty: the style's.")
     height_mm: Millimetres | None = Field(None, description="Empty: follows from the panels.")

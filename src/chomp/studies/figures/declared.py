@@ -9,12 +9,13 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
-from chomp.plots.charts import Chart, count_text
+from chomp.plots.charts import Chart, Scale, count_text
 from chomp.plots.comparisons import draw_differences, draw_distributions, draw_means
 from chomp.plots.heatmaps import draw_heatmaps
 from chomp.plots.palette import PALETTE
 from chomp.plots.style import MM_PER_INCH, literal
 from chomp.results import counted
+from chomp.studies.design import Design
 from chomp.studies.figures.checks import reference_of
 from chomp.studies.figures.declarations import Declaration
 from chomp.studies.figures.looks import Looks
@@ -25,15 +26,16 @@ from chomp.studies.statistics import CONFIDENCE
 _INTERVALS = f"with {CONFIDENCE:.0%} confidence intervals"
 # For each kind: the function that draws it, and what its marks stand for.
 _KINDS = {
-    "line": (draw_means, f"{{}}eans {_INTERVALS}."),
-    "difference": (draw_differences, f"{{}}ean differences on the same trials, {_INTERVALS}."),
-    "heatmap": (draw_heatmaps, "{}eans."),
+    "line": (draw_means, f"Means {_INTERVALS}."),
+    "difference": (draw_differences, f"Mean differences on the same trials, {_INTERVALS}."),
+    "heatmap": (draw_heatmaps, "Means."),
     "distribution": (
         draw_distributions,
         "Range (line), middle half (box), median (diamond) and mean (bar).",
     ),
 }
 _MOST_METHODS_NAMED = 12
+_LOG_BEYOND = 50  # the ratio of the largest mean to the least
 _BRIGHTEST = 0.85  # of viridis, whose yellow end is faint on white
 
 
@@ -54,7 +56,8 @@ def draw_declared(
     is_geometric = is_timing and figure.kind in ("line", "heatmap")
     points = figure_points(trials, figure, looks.design, is_geometric=is_geometric)
     draw, marks = _KINDS[figure.kind]
-    sentences = [marks.format("Geometric m" if is_geometric else "M")]
+    marks = marks.replace("Means", "Geometric means") if is_geometric else marks
+    sentences = [marks] if points.values["n"].max() > 1 else []
     sentences += _sentences(points, figure, looks)
     warnings = list(_warnings(points, figure, looks))
     titles = {metric: looks.title(metric) for metric in figure.metrics}
@@ -68,7 +71,10 @@ def draw_declared(
     chart = Chart(
         values,
         titles={r: looks.title(*c) for r, c in figure.roles.items() if c != ["method"]},
-        scales=dict.fromkeys(titles.values(), figure.scale or ("log" if is_timing else "linear")),
+        scales={
+            title: figure.scale or _scale(points.values, metric, looks.design, is_timing)
+            for metric, title in titles.items()
+        },
         xscale=figure.xscale,
         limits=figure.limits,
         title=figure.title,
@@ -77,6 +83,13 @@ def draw_declared(
     )
     table = points.values.drop(columns=["label", "points"], errors="ignore")
     return Drawn(draw(chart), table, " ".join([*sentences, *warnings]).replace(r"\$", "$"))
+
+
+def _scale(values: pd.DataFrame, metric: str, design: Design, is_timing: bool) -> Scale:
+    """A log scale suits timings, and means without a ceiling that differ by a large factor."""
+    means = values["mean"][values["metric"] == metric]
+    is_wide = design.range_of(metric)[1] == np.inf and means.max() > _LOG_BEYOND * means.min()
+    return "log" if is_timing or is_wide else "linear"
 
 
 def _placed(values: pd.DataFrame, figure: Declaration, looks: Looks) -> pd.DataFrame:
@@ -108,14 +121,17 @@ def _colours(values: pd.DataFrame, hue: pd.Series, figure: Declaration, looks: L
     return pd.Series([c or colours[i] for c, i in zip(chosen, hue.cat.codes, strict=True)])
 
 
-def _sentences(points: Points, figure: Declaration, looks: Looks) -> Iterator[str]:
+def trials_text(points: Points, mark: str = "point", *, is_shared: bool = True) -> str:
+    """Say how many trials each mark stands for, and which."""
     counts = points.values["n"]
     trials = "trial" if counts.max() == 1 else "trials"
+    which = ": those on which every method has a value" * (points.is_uneven and is_shared)
+    return f"{count_text(counts)} {trials} for each {mark}{which}."
+
+
+def _sentences(points: Points, figure: Declaration, looks: Looks) -> Iterator[str]:
     mark = {"heatmap": "cell", "distribution": "box"}.get(figure.kind, "point")
-    is_cut = points.is_uneven and figure.trials == "shared"
-    yield f"{count_text(counts)} {trials} for each {mark}" + (
-        ": those on which every method has a value." if is_cut else "."
-    )
+    yield trials_text(points, mark, is_shared=figure.trials == "shared")
     held = {c: v for c, v in figure.where.items() if c != "method" and not isinstance(v, list)}
     if held:
         yield f"{looks.describe(held)}."
@@ -130,15 +146,16 @@ def _warnings(points: Points, figure: Declaration, looks: Looks) -> Iterator[str
         counts = [f"{looks.method(str(method))}, {count_text(n)}" for method, n in groups]
         yield f"The methods' trials differ, so they cannot be ranked here: {_first_few(counts)}."
     if failures := failure_text(points.outcomes, looks):
-        yield f"× marks where trials failed: {failures}."
+        yield failures
     elif not points.values["n"].any():
         yield f"No trial has a value of {literal(', '.join(figure.metrics))} for every method."
 
 
 def failure_text(outcomes: pd.DataFrame, looks: Looks) -> str:
-    """Return ``refit, 5 of 40`` for each method with failures, from ``n_failed`` and ``n_run``."""
+    """Return a sentence on any failures, from each label's ``n_failed`` and ``n_run``."""
     failing = outcomes[outcomes["n_failed"] > 0].itertuples()
-    return _first_few([f"{looks.method(label)}, {n:,} of {of:,}" for label, n, of in failing])
+    counts = [f"{looks.method(label)}, {n:,} of {n_run:,}" for label, n, n_run in failing]
+    return f"× marks where trials failed: {_first_few(counts)}." if counts else ""
 
 
 def _first_few(phrases: list[str]) -> str:

@@ -64,16 +64,25 @@ class _Group:
         self.rank = is_numeric and self.n_levels > 2, self.n_levels
 
 
-def informative_metrics(trials: pd.DataFrame, design: Design) -> list[str]:
-    """Leave out the metrics that are empty, never vary, repeat another or were told to the methods.
+def idle_metrics(trials: pd.DataFrame, design: Design) -> dict[str, str]:
+    """Return the metrics that a default figure leaves out, each with the reason.
 
-    The first metric stays if nothing else does.
+    The first metric that has values always stays, and so does one if none has any.
     """
-    values = finite_values(trials, [m for m in design.metrics if m not in design.uninformative])
+    values = finite_values(trials, design.metrics)
     kept: list[str] = []
-    for metric, column in values.items():
-        n_known = column.count()
-        varies = n_known == 1 or column.max() > column.min() or (n_known and not kept)
-        if varies and not any(column.equals(values[other]) for other in kept):
-            kept.append(str(metric))
-    return kept or design.metrics[:1]
+    idle = {}
+    for metric in design.metrics:
+        column = values[metric]
+        twin = next((other for other in kept if column.equals(values[other])), None)
+        if not column.count():
+            idle[metric] = "has no values"
+        elif metric in design.uninformative:
+            idle[metric] = "follows from the scene and what the methods were told"
+        elif kept and column.count() > 1 and column.min() == column.max():
+            idle[metric] = f"is always {column.max():g}"
+        elif twin:
+            idle[metric] = f"equals {twin}"
+        else:
+            kept.append(metric)
+    return idle if kept else dict(list(idle.items())[1:])

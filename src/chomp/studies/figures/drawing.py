@@ -22,7 +22,7 @@ from chomp.studies.figures.checks import checked, own_function
 from chomp.studies.figures.colours import method_colours
 from chomp.studies.figures.declarations import Declaration
 from chomp.studies.figures.declared import Drawn, draw_declared
-from chomp.studies.figures.defaults import default_figure, informative_metrics
+from chomp.studies.figures.defaults import default_figure, idle_metrics
 from chomp.studies.figures.looks import Looks
 from chomp.studies.figures.planning import INDEX_FILE, FigurePlan, values_file
 from chomp.studies.quantities import TIMING_METRICS
@@ -127,10 +127,11 @@ class Drawer:
         if name == "timing":
             timing = default_figure(name, self._timing, TIMING_METRICS, design)
             return timing.model_copy(update={"caption": _TIMING_CAPTION})
-        metrics = informative_metrics(self._trials, design)
+        idle = idle_metrics(self._trials, design)
+        metrics = [metric for metric in design.metrics if metric not in idle]
         summary = default_figure(name, self._trials, metrics, design)
-        left_out = ", ".join(metric for metric in design.metrics if metric not in metrics)
-        caption = f"Left out, as they add nothing here: {left_out}." if left_out else ""
+        left_out = "; ".join(f"{metric}, which {reason}" for metric, reason in idle.items())
+        caption = f"Left out: {left_out}." if left_out else ""
         return summary.model_copy(update={"caption": caption})
 
     def draw(self, declaration: Declaration) -> Drawn:

@@ -93,7 +93,7 @@ class ShownTrial:
         values = finite_values(self._rows, self.results.design.metrics)
         return {
             label: "; ".join(
-                f"{self.looks.title(str(metric))} {value:.3g}"
+                f"{self.looks.title(str(metric))} = {value:.3g}"
                 for metric, value in row.dropna()[:_N_SCORES].items()
             )
             for label, (_, row) in zip(self._rows["label"], values.iterrows(), strict=True)

@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from chomp.plots.charts import count_text
 from chomp.plots.palette import PALETTE
 from chomp.plots.papers.compressed import draw_noise, draw_transition
 from chomp.plots.trials import draw_message
-from chomp.studies.figures.declared import Drawn, failure_text
+from chomp.studies.figures.declared import Drawn, failure_text, trials_text
 from chomp.studies.figures.looks import Looks
 from chomp.studies.figures.points import points_by_condition
 from chomp.studies.results import SweepResults
@@ -26,9 +25,7 @@ def transition(results: SweepResults, looks: Looks) -> Drawn:
     sizes = np.array([_sizes(results.scene(condition)) for condition in table["condition"]])
     table = table.assign(measurements=sizes[:, 0], per_innovation=sizes[:, 0] / sizes[:, 1])
     others = [axis for axis in results.design.all_axes if axis not in _MEASUREMENTS]
-    note = f"{count_text(table['n'])} trials for each point."
-    if failures := failure_text(points.outcomes, looks):
-        note += f" × marks where trials failed: {failures}."
+    note = f"{trials_text(points)} {failure_text(points.outcomes, looks)}".strip()
     figure = draw_transition(_with_looks(table, others, looks), note)
     return Drawn(figure, table.drop(columns="label"), note)
 

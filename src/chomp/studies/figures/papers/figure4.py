@@ -114,8 +114,7 @@ def _four_panels(
 ) -> Drawn:
     series = run.series[run.series["method"].isin(methods)]
     outcomes = series.groupby("label", sort=False)[["n_failed", "n_run"]].sum()
-    failures = failure_text(outcomes, looks)
-    warning = failures and f"× marks where trials failed: {failures}."
+    warning = failure_text(outcomes, looks)
     figure = draw_figure4(
         *(_with_looks(table, looks) for table in panels.values()),
         spread_title=spread_title,
