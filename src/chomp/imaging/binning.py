@@ -46,9 +46,13 @@ def bin_movie(movie: Frames, motion: Registration, *, frame_rate: float, block: 
     length = max(1, length, -(-n_frames // max_bins))
     bin_of, stretches = _assign_bins(motion, length)
 
+    # Sums are taken about a typical value, so that a large offset costs them no precision.
+    first = int(np.argmax(bin_of >= 0))
+    origin = np.median(np.nan_to_num(mended.read(slice(first, first + 1))))
+    sums = _sums(mended, motion, bin_of, np.full(field_shape, origin))
     changes = np.empty((bin_of.max() + 1, *shape), np.float32)
-    overall, brightest = np.zeros((2, *field_shape)), np.full(field_shape, -np.inf, np.float32)
-    sums = _sums(mended, motion, bin_of)
+    overall = np.zeros((2, *field_shape), np.float32)
+    brightest = np.full(field_shape, -np.inf, np.float32)
     for stretch in stretches:
         within, partly_seen = np.zeros_like(overall), []
         for image, both in zip(changes[stretch], sums, strict=False):
@@ -56,17 +60,19 @@ def bin_movie(movie: Frames, motion: Registration, *, frame_rate: float, block: 
             mean = _mean(both)
             np.fmax(brightest, mean, out=brightest)
             image[:] = shrink(mean, block)
-            share = shrink(both[1], block).ravel() / length
-            partly_seen.append((places := np.flatnonzero(share < 1), share[places]))
-        changes[stretch] -= shrink(_mean(within), block).astype(np.float32)
+            seen = shrink(both[1], block).ravel()
+            partly_seen.append((places := np.flatnonzero(seen < length), seen[places] / length))
+        level = shrink(_mean(within), block)
         for image, (places, share) in zip(changes[stretch], partly_seen, strict=True):
+            image -= level
             # Where some frames were not seen, the scale keeps the noise as it is elsewhere.
-            image.flat[places] = np.nan_to_num(image.flat[places]) * np.sqrt(share)
+            pixels = image.ravel()
+            pixels[places] = np.nan_to_num(pixels[places], copy=False) * np.sqrt(share)
         overall += within
 
-    mean_image = from_nearest(_mean(overall).astype(np.float32))
+    mean_image = origin + from_nearest(_mean(overall))
     live = _live_pixels(mended.dead, motion) & (overall[1] >= _MIN_SEEN * (bin_of >= 0).sum())
-    max_image = np.maximum(brightest, mean_image)
+    max_image = np.maximum(origin + brightest, mean_image)
     return BinnedMovie(mean_image, max_image, live, changes, length / frame_rate)
 
 
@@ -81,13 +87,14 @@ def _assign_bins(motion: Registration, length: int) -> tuple[np.ndarray, list[sl
     return bin_of, stretches
 
 
-def _sums(mended: MendedMovie, motion: Registration, bin_of: np.ndarray) -> Iterator[np.ndarray]:
+def _sums(
+    mended: MendedMovie, motion: Registration, bin_of: np.ndarray, origin: np.ndarray
+) -> Iterator[np.ndarray]:
     """Yield for each bin two images: the sum of its aligned frames, and how many showed a pixel."""
-    zero = np.zeros(mended.dead.shape, np.float32)
 
     def add_up(span: slice, frames: np.ndarray) -> tuple[int, np.ndarray]:
-        both = np.zeros((2, *zero.shape), np.float32)
-        add_changes(align(frames, motion.shifts[span], motion.local_shifts[span]), zero, *both)
+        both = np.zeros((2, *origin.shape), np.float32)
+        add_changes(align(frames, motion.shifts[span], motion.local_shifts[span]), origin, *both)
         return bin_of[span.start], both
 
     batches = mended.map(add_up, cuts=np.diff(bin_of, prepend=-1) != 0)

@@ -16,7 +16,7 @@ _MIN_FLASH, _MIN_STEP = 8.0, 6.0  # in standard deviations of the change from fr
 _ABRUPT = 0.8  # the share of a jump that its return must make up in one frame
 _MAX_FLASH_FRAMES = 20  # what lasts longer in most bands is a step in gain, and a step back
 _MAX_BAND_FLASH_FRAMES = 1000
-_MAX_CUT_FLASH_FRAMES = 2  # at the very end, where a longer one could be a transient
+_MAX_CUT_FLASH_FRAMES, _MIN_CUT_FLASH_BANDS = 2, 0.25  # at an end, where it could be a transient
 _MOST_BANDS = 0.9
 _TREND_FRAMES = 5  # a step is measured against the median change over this many frames
 _FLOOR_FRAMES, _FLOOR_PERCENTILE = 300, 20
@@ -105,6 +105,7 @@ def _flashes(bands: np.ndarray) -> np.ndarray:
     bands = np.column_stack([first, bands, bands[:, -1 - _MAX_CUT_FLASH_FRAMES]])
     changes = np.diff(bands)
     jumps = np.abs(changes) > _MIN_FLASH * _spread(changes)
+    jumps[:, [0, -1]] &= jumps[:, [0, -1]].mean(axis=0) >= _MIN_CUT_FLASH_BANDS
     floods_a_band = (jumps.mean(axis=0) < 1 / 2) & (np.sum(changes * jumps, axis=0) > 0)
     longest = np.where(floods_a_band, _MAX_BAND_FLASH_FRAMES, _MAX_FLASH_FRAMES)
     flashed = np.zeros(bands.shape[1], bool)
@@ -121,7 +122,7 @@ def _flashes(bands: np.ndarray) -> np.ndarray:
 
 
 def _flash_length(away: np.ndarray) -> int:
-    """Count the frames until a rise is mostly undone; 0 unless it starts and ends at once."""
+    """Count the frames until a rise is mostly undone, or 0 unless both are abrupt."""
     highest = np.maximum.accumulate(away)
     length = int(np.argmax(away < highest / 2))
     # It may begin part of the way through a band's rows, and so take two frames to rise.
@@ -130,7 +131,7 @@ def _flash_length(away: np.ndarray) -> int:
 
 
 def _steps(brightness: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """Mark those of the ``kept`` frames at which most bands jump together, and their floor follows."""
+    """Mark the ``kept`` frames at which most bands jump together, and their floor follows."""
     bands = _bands(brightness[kept])
     whole, steps = bands.mean(axis=0), np.zeros(len(kept), bool)
     changes = np.diff(bands, prepend=bands[:, :1]) / np.diff(kept, prepend=-1)

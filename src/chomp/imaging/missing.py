@@ -14,7 +14,10 @@ _WHOLE_FRAME = 1.0  # the weight, in pixels, of the whole frame's change, which 
 
 def filled(frames: np.ndarray, level: np.ndarray) -> np.ndarray:
     """Return float32 frames with nothing missing. ``level`` is their usual picture."""
-    return level + changes_from(frames, level) if np.isnan(frames.min()) else frames
+    if not np.isnan(frames.min()):
+        return frames
+    changes = changes_from(frames, level)
+    return np.add(changes, level, out=changes)
 
 
 def changes_from(frames: np.ndarray, level: np.ndarray) -> np.ndarray:

@@ -5,14 +5,15 @@ on the field. A chessboard over the field tells motion from noise and from the c
 only motion is the same in its black squares as in its white ones.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from chomp.compiled import map_threads
 from chomp.imaging.alignment import align, between_knots, mean_of
+from chomp.imaging.frames import RUN_LENGTH
 from chomp.imaging.steadying import steadied
 
 MIN_SIDE = 32  # pixels: a smaller field has too little in it to fit
@@ -118,11 +119,12 @@ class _Grid:
 class _Level:
     """A reference on one grid, and the normal equations for a field of shifts from it."""
 
-    def __init__(self, grid: _Grid, aligned: np.ndarray, modes: np.ndarray, colour: int) -> None:
+    def __init__(
+        self, grid: _Grid, reference: np.ndarray, variance: float, modes: np.ndarray, colour: int
+    ) -> None:
         """Fit the squares of one ``colour`` of the chessboard, 1 or -1, or with 0 all of them."""
-        self.grid, self.modes = grid, modes
-        self.reference = mean_of(aligned, np.zeros_like(aligned[0]))
-        noise = np.nanmean((aligned[::8] - self.reference) ** 2) * _NOISE_AREA + _TINY
+        self.grid, self.reference, self.modes = grid, reference, modes
+        noise = variance * _NOISE_AREA + _TINY
         slopes = np.array(np.gradient(self.reference)) / grid.spacing
         self.weights = slopes / noise * (grid.chessboard != -colour)
         rows, columns = (each[:, :, None] * each[:, None, :] for each in grid.to_knots)
@@ -132,14 +134,15 @@ class _Level:
         self.inverse = np.linalg.inv(curvature + np.eye(modes.shape[1])).astype(np.float32)
 
     def residuals(self, detail: np.ndarray, fields: np.ndarray) -> np.ndarray:
-        residuals = self.reference - self.grid.align(detail, fields)
+        residuals = self.grid.align(detail, fields)
+        np.subtract(self.reference, residuals, out=residuals)
         np.copyto(residuals, 0, where=np.isnan(residuals))
         return residuals
 
     def pull(self, residuals: np.ndarray) -> np.ndarray:
         """Return the gradient of the likelihood in each mode."""
         rows, columns = self.grid.to_knots
-        at_knots = rows.T @ (residuals[:, None] * self.weights) @ columns
+        at_knots = np.stack([rows.T @ ((residuals * each) @ columns) for each in self.weights], 1)
         return at_knots.reshape(len(residuals), -1) @ self.modes
 
 
@@ -160,39 +163,49 @@ class FieldFitter:
         self._modes = _prior_modes(self._knots)
         self._grids = _Grid.pyramid(sample.shape[1:], factor, self._knots)
         self._details, self._shifts = self._details_of(sample), shifts
-        self._align_sample(self._fields(shifts))
+        self._references = self._mean_details(self._fields(shifts))
 
     def halves(self, frames: np.ndarray, shifts: np.ndarray) -> Halves:
         """Fit each frame's whole motion twice, from separate squares."""
         details = self._details_of(frames)
-        return Halves(*map_threads(lambda c: self._fit(details, shifts, c).fitted, (1, -1)))
 
-    def sharpen_reference(self) -> None:
-        """Undo the non-rigid motion of the sample, which blurs the reference at first."""
+        def fit(colour: int) -> np.ndarray:
+            return self._fit(self._levels(colour), details, shifts).fitted
+
+        return Halves(*map_threads(fit, (1, -1)))
+
+    def sharpened(self) -> Callable[[np.ndarray, np.ndarray], Fields]:
+        """Undo the sample's own non-rigid motion, which blurs the reference at first.
+
+        Returns the function that fits frames' whole motion, starting from their rigid shifts.
+        """
         for _ in range(_REFERENCE_ROUNDS):
-            fitted = self._fit(self._details, self._shifts).fitted
-            self._align_sample(fitted - fitted.mean(axis=0))
-
-    def fit(self, frames: np.ndarray, shifts: np.ndarray) -> Fields:
-        """Fit each frame's whole motion, starting from its rigid shift."""
-        return self._fit(self._details_of(frames), shifts)
+            fitted = self._fit(self._levels(), self._details, self._shifts).fitted
+            self._references = self._mean_details(fitted - fitted.mean(axis=0))
+        levels = self._levels()
+        return lambda frames, shifts: self._fit(levels, self._details_of(frames), shifts)
 
     def _details_of(self, frames: np.ndarray) -> list[np.ndarray]:
         return [grid.detail(frames) for grid in self._grids]
 
-    def _align_sample(self, fields: np.ndarray) -> None:
-        aligned = [g.align(d, fields) for g, d in zip(self._grids, self._details, strict=True)]
-        self._levels = {
-            colour: [
-                _Level(grid, frames, self._modes, colour)
-                for grid, frames in zip(self._grids, aligned, strict=True)
-            ]
-            for colour in (0, 1, -1)
-        }
+    def _mean_details(self, fields: np.ndarray) -> list[tuple[np.ndarray, float]]:
+        """Return for each grid the mean of the aligned sample, and the variance about it."""
+        references = []
+        for grid, detail in zip(self._grids, self._details, strict=True):
+            aligned = grid.align(detail, fields)
+            mean = mean_of(aligned, np.zeros_like(aligned[0]))
+            references.append((mean, np.nanmean((aligned[::RUN_LENGTH] - mean) ** 2)))
+        return references
 
-    def _fit(self, details: list[np.ndarray], shifts: np.ndarray, colour: int = 0) -> Fields:
+    def _levels(self, colour: int = 0) -> list[_Level]:
+        return [
+            _Level(grid, *reference, self._modes, colour)
+            for grid, reference in zip(self._grids, self._references, strict=True)
+        ]
+
+    def _fit(self, levels: list[_Level], details: list[np.ndarray], shifts: np.ndarray) -> Fields:
         sizes = np.zeros((len(shifts), self._modes.shape[1]), np.float32)
-        for level, detail in zip(self._levels[colour], details, strict=True):
+        for level, detail in zip(levels, details, strict=True):
             for _ in range(level.grid.n_iterations):
                 residuals = level.residuals(detail, self._fields(shifts, sizes))
                 sizes += (level.pull(residuals) - sizes) @ level.inverse
@@ -238,7 +251,7 @@ def _prior_modes(knots: tuple[int, ...]) -> np.ndarray:
         for size, tall, wide in _PRIOR
     )
     variances, modes = _principal(np.asarray(covariance))
-    return linalg.block_diag(*[modes * np.sqrt(variances)] * 2).astype(np.float32)
+    return np.kron(np.eye(2), modes * np.sqrt(variances)).astype(np.float32)
 
 
 def _principal(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -15,6 +15,7 @@ from chomp.imaging.rigid import has_steady_picture
 
 _SIDE = 192  # of the clip and of the frames that are measured, at most
 _MAX_LEFT = 1.0  # pixels of motion, above which the user is warned
+_FRAMES_OF_RUN = 4
 _N_PICTURES, _MAX_POOLED = 40, 4
 
 
@@ -26,13 +27,13 @@ def check_alignment(movie: Frames, motion: Registration, numbers: np.ndarray) ->
     """
     mended = MendedMovie.of(movie, motion.scan_offset)
     factor = -(-min(mended.dead.shape) // _SIDE)
-    runs = [
-        (np.r_[span][kept], shrink(_aligned(frames, motion, span), factor)[kept])
-        for span, frames in mended.sample()
-        if (kept := ~motion.outlying[span]).any()
-    ]
+    runs = []
+    for span, run in mended.sample():
+        if len(kept := np.flatnonzero(~motion.outlying[span])[:_FRAMES_OF_RUN]):
+            aligned = _aligned(run[kept], motion, span.start + kept)
+            runs.append((span.start + kept, shrink(aligned, factor)))
     frames, sample = map(np.concatenate, zip(*runs, strict=True))
-    level = mean_of(sample, np.full_like(sample[0], np.nanmean(sample)))
+    level = mean_of(sample, np.full_like(sample[0], np.nanmean(sample[::_FRAMES_OF_RUN])))
     sample = filled(sample, level)
 
     left, warnings = np.full(len(frames), np.nan), []
@@ -60,7 +61,7 @@ def check_alignment(movie: Frames, motion: Registration, numbers: np.ndarray) ->
     )
 
 
-def _aligned(frames: np.ndarray, motion: Registration, span: slice) -> np.ndarray:
+def _aligned(frames: np.ndarray, motion: Registration, span: slice | np.ndarray) -> np.ndarray:
     return align(frames, motion.shifts[span], motion.local_shifts[span])
 
 

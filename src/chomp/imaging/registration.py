@@ -1,7 +1,7 @@
 """Estimate a movie's motion, and find the flaws of its frames."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -63,15 +63,13 @@ def register(
     # A wider search is slower and more easily misled, so by default it comes only at need.
     widest = min(max_shift or np.inf, _WIDEST_SEARCH * side)
     first = widest if max_shift else min(widest, max(_FIRST_SEARCH * side, _MIN_SEARCH))
-    for reach in sorted({math.ceil(pixels / working.factor) for pixels in (first, widest)}):
-        matcher = Matcher.of_sample(working.sample, reach)
-        brightness, blank, *matched = working.survey(matcher.match)
-        matches = Matches(*matched)
-        n_at_limit = np.sum((np.abs(matches.shifts) > reach).any(axis=1) & matches.confirmed)
-        if not n_at_limit:
-            break
-    outlying, gain_steps = find_flaws(brightness, blank)
-    shifts = trusted_shifts(matches, ~outlying, is_steady=matcher.is_steady)
+    search = _Search.within(first, working)
+    if search.n_at_limit and widest > first:
+        wider = _Search.within(widest, working)
+        search = max(wider, search, key=lambda each: each.matches.confirmed.sum() - each.n_at_limit)
+    matches, is_steady = search.matches, search.is_steady
+    outlying, gain_steps = find_flaws(search.brightness, search.blank)
+    shifts = trusted_shifts(matches, ~outlying, is_steady=is_steady)
     motion = replace(
         Registration.rigid(0 * matches.shifts if shifts is None else working.factor * shifts),
         correlations=matches.correlations,
@@ -80,7 +78,7 @@ def register(
         scan_offset=offset,
     )
     if nonrigid and side >= MIN_SIDE:
-        motion = _with_nonrigid(working, motion, has_picture=matcher.is_steady)
+        motion = _with_nonrigid(working, motion, has_picture=is_steady)
 
     warnings = []
     if shifts is None and not motion.local_shifts.size:
@@ -88,27 +86,49 @@ def register(
             "No frame was moved: the frames are too dim, or too dark at rest, for their motion to "
             "be measured. If there is a steadier channel, give it as `align_channel`."
         )
-    elif n_at_limit:
+    elif search.n_at_limit:
         warnings.append(
-            f"{counted(n_at_limit, 'frame')} may have moved further than the "
-            f"{reach * working.factor} pixels that were searched."
+            f"{counted(search.n_at_limit, 'frame')} may have moved further than the "
+            f"{search.reach * working.factor} pixels that were searched."
         )
     return replace(motion, outlying=outlying & drop_outlying, warnings=tuple(warnings))
+
+
+@dataclass(frozen=True)
+class _Search:
+    """One pass over the frames, for rigid shifts of up to ``reach`` working pixels."""
+
+    reach: int
+    is_steady: bool
+    matches: Matches
+    brightness: np.ndarray
+    blank: np.ndarray
+
+    @classmethod
+    def within(cls, pixels: float, working: WorkingMovie) -> "_Search":
+        matcher = Matcher.of_sample(working.sample, math.ceil(pixels / working.factor))
+        brightness, blank, *matched = working.survey(matcher.match)
+        return cls(matcher.reach, matcher.is_steady, Matches(*matched), brightness, blank)
+
+    @property
+    def n_at_limit(self) -> int:
+        at_limit = (np.abs(self.matches.shifts) > self.reach).any(axis=1)
+        return np.count_nonzero(at_limit & self.matches.confirmed)
 
 
 def _with_nonrigid(working: WorkingMovie, motion: Registration, has_picture: bool) -> Registration:
     """Fit a field of shifts to every frame, if a sample or the worst matches show the need."""
     sample, shifts = working.sample, motion.shifts[working.sample_frames]
-    fitter = FieldFitter(sample, shifts, working.factor)
-    needed = fitter.halves(sample[::2], shifts[::2]).local().agree()
+    fitter = FieldFitter(sample[::2], shifts[::2], working.factor)  # enough to tell the need
+    needed = fitter.halves(sample[::4], shifts[::4]).local().agree()
     if has_picture and not needed and len(suspects := _worst_matches(motion)):
         frames = np.concatenate([working.read(slice(frame, frame + 1)) for frame in suspects])
         needed = fitter.halves(frames, motion.shifts[suspects]).local().agree()
     if not needed:
         return motion
 
-    fitter.sharpen_reference()
-    fitted, errors = working.collect(lambda span, frames: fitter.fit(frames, motion.shifts[span]))
+    fit = FieldFitter(sample, shifts, working.factor).sharpened()
+    fitted, errors = working.collect(lambda span, frames: fit(frames, motion.shifts[span]))
     kept = ~motion.outlying
     fields = np.zeros_like(fitted)
     fields[kept] = steadied_fields(Fields(fitted[kept], errors[kept]))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft, ndimage
 
+from chomp.compiled import map_threads
 from chomp.imaging.alignment import align, mean_of
 from chomp.imaging.frames import shrink
 from chomp.imaging.missing import filled
@@ -18,11 +19,12 @@ from chomp.imaging.steadying import steadied
 # Lengths are in the pixels of the working frames. The thresholds were chosen on simulated movies,
 # dim, sparse and dark at rest, and on the four real ones of docs/data.md.
 _FINE, _BROAD = 0.7, 4.0  # the band that is matched, as Gaussian widths
-_REFERENCE_ROUNDS = 4
+_REFERENCE_ROUNDS, _BATCH_FRAMES = 3, 16
 _MIN_PEAK = 5.0  # in standard deviations of the match to noise
 _MARGIN = 4  # either side of the line between the halves, so that no cell lies in both
 _MAX_GAP = 3.0  # between the shifts of the halves
 _MIN_CLEAR = 0.5  # the share of frames that must match for any to be moved
+_MIN_CONFIRMED = 0.7  # the share whose halves must agree for the other frames to be trusted too
 _MIN_LASTING = 0.25  # the share of a frame's detail that lasts, in a movie with a steady picture
 _MIN_SHIFT_WITHOUT_PICTURE = 5.0  # the typical shift, as a multiple of the typical error
 _N_PAIRS = 16
@@ -64,7 +66,9 @@ class Matcher:
         """Start from the frames that are most alike, then align the whole sample to their mean."""
         noise_std, reference = _noise_std(sample), _most_alike(sample).mean(axis=0)
         for _ in range(_REFERENCE_ROUNDS):
-            matches = cls.of(reference, noise_std, reach).match(sample)
+            batches = np.array_split(sample, -(-len(sample) // _BATCH_FRAMES))
+            matched = map_threads(cls.of(reference, noise_std, reach).match, batches)
+            matches = Matches(*map(np.concatenate, zip(*matched, strict=True)))
             clear, shifts = matches.confirmed, np.zeros_like(matches.shifts)
             if clear.any():
                 shifts[clear] = matches.shifts[clear] - np.median(matches.shifts[clear], axis=0)
@@ -120,6 +124,7 @@ def trusted_shifts(matches: Matches, usable: np.ndarray, *, is_steady: bool) -> 
     A frame that does not match, or is not ``usable``, takes its shift from its neighbours.
     """
     confirmed = matches.confirmed
+    is_steady = is_steady and confirmed[usable].mean() > _MIN_CONFIRMED
     clear = np.flatnonzero(usable & (matches.peaks > _MIN_PEAK if is_steady else confirmed))
     if len(clear) <= _MIN_CLEAR * usable.sum():
         return None

@@ -13,10 +13,11 @@ from chomp.imaging.missing import filled, from_nearest
 
 _FULL_SIZE_BELOW, _WORKING_SIDE = 192, 256  # larger fields are matched in blocks of pixels
 _MAX_MISSING = 0.5  # the share of the usual picture; a frame that lacks more is blank
-# Shares of the way from the darkest parts of the picture to its upper quartile:
-_SURROUND_LEVEL, _SURROUND_EDGE = 0.2, 0.5  # the most that it shows, and the least just outside it
-_SURROUND_MARGIN = 3  # working pixels
-_MIN_TISSUE = 0.25  # the share of the field that the surround must leave
+# The light of a surround, from 0 at the darkest of the picture to 1 at its upper quartile: the most
+# anywhere in it, the most as a rule, and the least along most of the rim outside it.
+_SURROUND_LEVEL, _SURROUND_FLAT, _SURROUND_EDGE = 0.2, 0.08, 0.3
+_SURROUND_MARGIN, _SURROUND_BLUR = 3, 8.0  # working pixels
+_LEAST_AREA, _MAX_SURROUND = 0.01, 0.75  # shares of the field
 
 Arrays = tuple[np.ndarray, ...]
 
@@ -49,7 +50,7 @@ class WorkingMovie:
         level = mean_of(sample, np.full_like(level, np.median(level)))
         if (surround := _surround(level)).any():
             continued = from_nearest(np.where(surround, np.nan, level))
-            level = np.where(surround, ndimage.gaussian_filter(continued, _SURROUND_MARGIN), level)
+            level = np.where(surround, ndimage.gaussian_filter(continued, _SURROUND_BLUR), level)
         working = cls(mended, factor, level, surround, sample, numbers[typical])
         return replace(working, sample=working._completed(sample))
 
@@ -97,8 +98,11 @@ def _surround(level: np.ndarray) -> np.ndarray:
     areas = ndimage.label(ndimage.minimum_filter(light < _SURROUND_LEVEL, 3))[0]
     surround = np.zeros(level.shape, bool)
     for label in np.setdiff1d(np.concatenate([*areas[[0, -1]], *areas.T[[0, -1]]]), 0):
+        if np.mean(areas == label) < _LEAST_AREA:
+            continue
         area = ndimage.maximum_filter(areas == label, 2 * _SURROUND_MARGIN + 1)
         rim = ndimage.maximum_filter(area, 3) & ~area
-        if rim.any() and np.median(light[rim]) > _SURROUND_EDGE:
+        is_flat = np.median(light[areas == label]) < _SURROUND_FLAT
+        if is_flat and rim.any() and np.percentile(light[rim], 25) > _SURROUND_EDGE:
             surround |= area
-    return surround & (surround.mean() < 1 - _MIN_TISSUE)
+    return surround & (surround.mean() < _MAX_SURROUND)
