@@ -1,14 +1,21 @@
+import json
+import os
+import re
+import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pandas as pd
 import pytest
 import yaml
 
-from chomp.studies.batches import spec_file
-from chomp.studies.run import Run, stamp_file
-from chomp.studies.worker import run_job
+from chomp.studies import contract, steps
+from chomp.studies.plan import VARIABLE, Plan
+from chomp.studies.run import freeze
+from chomp.studies.tables import write_tables
 
 OWN_METHODS = """
 import os, time
@@ -27,6 +34,9 @@ def vandal(frames, basis, *, n_sources, noise_std):
     frames[:] = 0
     return []
 
+def guess(frames, basis, *, n_sources, rng):
+    return {"locations": rng.choice(frames.shape[1], n_sources), "drawn": rng.random()}
+
 def hungry(frames, basis, *, n_sources, noise_std):
     if not os.path.exists("tried"):
         os.mkdir("tried")
@@ -35,12 +45,14 @@ def hungry(frames, basis, *, n_sources, noise_std):
         raise SystemExit("not yet")
     return []
 
-def labelled(frames, basis, *, n_sources, noise_std, label):
-    return []
-
 def threads(frames, basis, *, n_sources, noise_std):
     raise RuntimeError(f"{os.environ['OMP_NUM_THREADS']} {os.environ['NUMBA_NUM_THREADS']}")
 """
+STAGES = ["register", "find_cells", "extract_traces", "deconvolve_cells"]
+
+
+class Wildcards(dict):
+    __getattr__ = dict.__getitem__
 
 
 class Lab:
@@ -50,47 +62,68 @@ class Lab:
         self.folder = folder
         self.file = folder / "study.yaml"
         self.results = folder / "results/study/small"
-        (folder / "mine.py").write_text(OWN_METHODS)
+        self.code(OWN_METHODS)
+
+    def code(self, text, name="mine.py"):
+        (self.folder / name).parent.mkdir(exist_ok=True)
+        (self.folder / name).write_text(text)
+        return self
 
     def write(self, top=None, **sweep):
         scene = {"field_shape": [64], "n_frames": 50}
         sweep = {"n_trials": 4, "n_timed_trials": 0, "scene": scene} | sweep
-        self.file.write_text(
-            yaml.safe_dump({"sweeps": {"small": sweep}} | (top or {}), sort_keys=False)
-        )
+        study = {"sweeps": {"small": sweep}} | (top or {})
+        self.file.write_text(yaml.safe_dump(study, sort_keys=False))
         return self
 
-    def plan(self, **overrides):
-        return Run(self.file, overrides)
+    def forget_imports(self):
+        """Stand in for a new process."""
+        contract._function.cache_clear()
+        sys.path_importer_cache.clear()
+        for name, module in list(sys.modules.items()):
+            if str(vars(module).get("__file__")).startswith(str(self.folder.parent)):
+                del sys.modules[name]
 
-    def run(self, *, figures=False, **overrides):
-        """Run the missing jobs, and return how many trials or jobs each rule took."""
-        run = self.plan(**overrides)
-        run.start()
-        done = {}
-        for folder, specs in run.specs.items():
-            for name, spec in specs.items():
-                rule = spec["rule"]
-                is_batch = "blocks" in spec
-                output = folder / (
-                    f"work/{rule}/{name}.zip" if is_batch else stamp_file(rule, name)
-                )
-                if not output.exists() and (figures or rule != "figures"):
-                    run_job(folder / spec_file(name), output)
-                    count = sum(b["stop"] - b["start"] for b in spec["blocks"]) if is_batch else 1
-                    done[rule] = done.get(rule, 0) + count
-        self.summary = run.summary()
-        return done
+    def plan(self, claim=False, **overrides):
+        self.forget_imports()
+        plan = Plan(freeze(self.file, overrides, claim=claim))
+        del os.environ[VARIABLE]
+        return plan
+
+    def run(self, **overrides):
+        """Do without Snakemake what it would, up to the tables. Count each rule's trials."""
+        plan, done = self.plan(**overrides), Counter()
+        for name, sweep in plan.sweeps.items():
+            work = Path(plan.results, name, "work")
+            for key, job in sweep["jobs"].items():
+                if not (work / job["file"]).exists():
+                    batch, job_name = key.split("/")
+                    settings = plan.settings(Wildcards(sweep=name, batch=batch, job=job_name))
+                    needs = [sweep["jobs"][need] for need in job["needs"]]
+                    _run_job(settings, work, needs)
+                    counts = [max(1, len(m)) * (stop - start) for _, m, start, stop in job["work"]]
+                    done[job["rule"]] += sum(counts) or 1
+            frozen, record = (Path(sweep["tables"][key]) for key in ("settings", "record"))
+            if not record.exists() or record.read_bytes() != frozen.read_bytes():
+                write_tables(work.parent, json.loads(frozen.read_bytes()))
+                shutil.copyfile(frozen, record)
+                done["tables"] += 1
+        return dict(done)
 
     def command(self, *arguments):
         return [str(Path(sys.executable).with_name("chomp")), "run", *map(str, arguments)]
 
-    def chomp_run(self, *arguments, **options):
+    def chomp_run(self, *arguments, status=0, **options):
         finished = subprocess.run(
             self.command(*arguments), cwd=self.folder, capture_output=True, text=True, **options
         )
-        assert finished.returncode == 0, finished.stderr
+        assert finished.returncode == status, finished.stderr
         return finished.stdout + finished.stderr
+
+    def rules_run(self, *arguments):
+        """Run the command on the study, and list the rules that Snakemake ran."""
+        output = self.chomp_run("study.yaml", "--show-log", *arguments)
+        return sorted(set(re.findall(r"^(?:local)?rule (\w+):", output, re.M)) - {"all"})
 
     def table(self, name="trials"):
         return pd.read_csv(self.results / f"{name}.csv")
@@ -99,14 +132,33 @@ class Lab:
         return [(self.results / name).read_bytes() for name in ("trials.csv", "summary.csv")]
 
 
+def _run_job(job, work, needs):
+    rule, output = job["rule"], work / job["file"]
+    if rule in STAGES:
+        stage = resolve_name(f"chomp.recording.stages.{rule}:{rule}")
+        previous = work / needs[0]["file"] if needs else None
+        run_stage = resolve_name("chomp.studies.tasks.recording.run_stage:run_stage")
+        return run_stage(stage, job, previous, output, reads_movie=rule != "deconvolve_cells")
+    if rule == "simulate":
+        return steps.simulate(job, output)
+    files = [need["file"] for need in needs if need["rule"] not in STAGES]
+    inputs = [work / file for file in (f"{job['batch']}/simulate.h5", *files)]
+    if rule == "cumulants":
+        step = resolve_name("chomp.studies.tasks.localise.cumulants:write_cumulants")
+    else:
+        step = {"score": steps.score, "timing": steps.time_methods}.get(rule, steps.run_methods)
+    return step(job, inputs, output)
+
+
 @pytest.fixture
 def lab(tmp_path, monkeypatch):
     folder = tmp_path / "my lab"
     folder.mkdir()
     monkeypatch.chdir(folder)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.delitem(sys.modules, "mine", raising=False)
-    return Lab(folder)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield (lab := Lab(folder))
+    lab.forget_imports()
 
 
 @pytest.fixture(scope="session")

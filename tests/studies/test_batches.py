@@ -1,16 +1,16 @@
+"""What is computed, what is kept, and that the tables depend on neither."""
+
 import json
 import shutil
-from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import chomp
-from chomp.studies.batches import Batcher, spec_file
-from chomp.studies.digests import Sources
-from chomp.studies.task import Cost, Step
-from chomp.studies.worker import run_job
+from chomp.studies import store
+from chomp.studies.budget import memory_limit
 
 CHOMP = {"name": "chomp", "order": [1, 2]}
 MINE = {"name": "mine.loudest"}
@@ -21,7 +21,7 @@ def test_rows_equal_the_library_called_with_their_seed(lab):
     trials = lab.table()
     assert list(trials) == [
         *("condition", "trial", "method", "order", "mixture"),
-        *("aurc", "recall", "precision", "n_found", "status", "reason", "seed"),
+        *("aurc", "recall", "precision", "n_found", "status", "reason", "seed", "label"),
     ]
     assert len(trials) == 16 and trials["seed"].nunique() == 8
     for row in trials.itertuples():
@@ -34,116 +34,119 @@ def test_rows_equal_the_library_called_with_their_seed(lab):
 
 
 def test_the_summary_has_students_intervals(lab):
-    lab.write(n_trials=12, methods=[MINE]).run()
+    lab.write(n_trials=30, methods=[MINE]).run()
     aurc = lab.table()["aurc"]
     row = lab.table("summary").set_index("metric").loc["aurc"]
-    expected = stats.t.interval(0.95, 11, aurc.mean(), aurc.sem())
-    assert (row["lower"], row["upper"], row["n"]) == pytest.approx((*expected, 12))
+    expected = stats.t.interval(0.95, 29, aurc.mean(), aurc.sem())
+    assert (row["lower"], row["upper"], row["n"]) == pytest.approx((*expected, 30))
 
 
-def test_results_depend_on_neither_batch_size_nor_history(lab):
-    sweep = {"n_trials": 7, "axes": {"scene.density": [0.03, 0.1]}, "methods": [CHOMP, MINE]}
-    lab.write(**sweep).run()
+def test_results_depend_on_neither_batch_size_nor_history(lab, rng):
+    def sweep(n_trials, densities, methods, **more):
+        return lab.write(
+            n_trials=n_trials, axes={"scene.density": densities}, methods=methods, **more
+        )
+
+    methods = [CHOMP, MINE | {"n_trials": 5}, "mine:guess"]
+    sweep(7, [0.03, 0.1], methods).run()
     expected = lab.tables()
     shutil.rmtree(lab.results)
-    lab.write(n_trials=9, axes={"scene.density": [0.2, 0.1]}, batch_size=2).run()
-    lab.write(**sweep, batch_size=3).run()
+    others = [*methods, {"name": "chomp", "order": 4, "n_trials": 2}, MINE | {"skip": 1}]
+    for _ in range(8):
+        densities = rng.choice([0.03, 0.1, 0.2], 2, replace=False).tolist()
+        chosen = [others[index] for index in rng.choice(5, 2, replace=False)]
+        sweep(int(rng.integers(1, 10)), densities, chosen, batch_size=int(rng.integers(2, 9))).run()
+        files = sorted(lab.results.glob("work/**/*.h5"))
+        files[rng.integers(len(files))].unlink()  # as a kill, or a user short of space, might
+    sweep(7, [0.03, 0.1], methods, batch_size=3).run()
     assert lab.tables() == expected
+    assert lab.run() == {}
 
 
 def test_only_what_is_new_is_computed(lab):
-    def run(n_trials=4, densities=(0.05,), methods=(CHOMP,)):
+    def run(n_trials=4, densities=(0.05,), methods=(CHOMP,), **more):
         axes = {"scene.density": list(densities)}
-        return lab.write(n_trials=n_trials, axes=axes, methods=list(methods)).run()
+        done = lab.write(n_trials=n_trials, axes=axes, methods=list(methods), **more).run()
+        return {rule: count for rule, count in done.items() if rule not in ("score", "tables")}
 
-    first = {"simulate": 4, "cumulants": 4, "localise": 8, "score": 8, "tables": 1}
+    first = {"simulate": 4, "cumulants": 4, "localise": 8}
     assert run() == first
-    assert run() == {}
+    assert lab.run() == {}
     assert run(n_trials=8) == first
     assert run(densities=(0.1, 0.05)) == first
-    assert run(methods=(CHOMP, MINE)) == {"own_method": 4, "score": 4, "tables": 1}
-    one_variant = {"localise": 4, "score": 4, "tables": 1}
-    assert run(methods=(CHOMP, {"name": "published"})) == one_variant
-    assert run(methods=({"name": "chomp", "order": [1, 2, 4]},)) == one_variant | {"cumulants": 4}
-    assert run() == {"tables": 1}
+    assert run(methods=(CHOMP, MINE)) == {"own_method": 4}
+    assert run(methods=(CHOMP, {"name": "published"})) == {"localise": 4}
+    assert run(methods=({"name": "chomp", "order": [1, 2, 4]},)) == {"cumulants": 4, "localise": 4}
+    assert run(methods=({"name": "chomp", "order": 3},)) == {"localise": 4}
+    assert run(hit_radius=1) == run(n_trials=2) == run() == {}
     assert len(lab.table()) == 8
 
 
-def test_refit_gives_the_same_rows_alone_as_in_the_job_of_the_cumulants(lab, monkeypatch):
-    monkeypatch.setattr("chomp.studies.batches.BATCH_SECONDS", 0.002)
-    assert "refit" not in lab.write(methods=["chomp", "refit"]).run()
-    expected = lab.tables()
-    shutil.rmtree(lab.results)
-    lab.write(methods=["chomp"]).run()
-    assert lab.write(methods=["chomp", "refit"]).run() == {"refit": 4, "score": 4, "tables": 1}
-    assert lab.tables() == expected
+def test_each_method_runs_in_the_rule_that_bears_its_name(lab, checkout):
+    lab.file = checkout / "config/paper.yaml"
+    sweep = lab.plan(sweep="figure4", max_disk_gb=9).sweeps["figure4"]
+    rules = {
+        (sweep["methods"][key]["name"], job["rule"])
+        for job in sweep["jobs"].values()
+        for _, methods, _, _ in job["work"]
+        for key in methods
+        if job["rule"] not in ("score", "timing")
+    }
+    named = {(name, name) for name in ("refit", "group_lasso", "oracle")}
+    assert rules == {*named, ("chomp", "localise"), ("published", "localise")}
 
 
-def test_a_method_that_spoils_its_input_harms_no_other(lab):
-    lab.write(methods=["mine.vandal", MINE]).run()
-    beside = lab.table().query("method == 'mine.loudest'")["aurc"]
-    shutil.rmtree(lab.results)
-    lab.write(methods=[MINE]).run()
-    assert list(lab.table()["aurc"]) == list(beside)
+def test_many_small_conditions_share_their_jobs(lab):
+    axes = {"scene.density": {"linear": [0.02, 0.1, 60]}}
+    methods = ["chomp", "refit", "group_lasso", "mine:loudest"]
+    lab.write(n_trials=10, n_timed_trials=3, scene={}, axes=axes, methods=methods)
+    assert len(lab.plan().jobs()) <= 25 - len(["tables", "figures", "report", "check", "all"])
 
 
-def test_changed_code_reruns_just_what_imports_it(lab):
-    helper = lab.folder / "helper_of_mine.py"
-    helper.write_text("")
-    (lab.folder / "mine.py").write_text("import helper_of_mine" + Path("mine.py").read_text())
-    lab.write(methods=[CHOMP, MINE]).run()
-    helper.write_text("LEVEL = 2")
-    assert lab.run() == {"own_method": 4, "score": 4, "tables": 1}
+def test_a_million_trials_make_few_jobs_that_hold_each_trial_once(lab):
+    axes = {"scene.density": {"linear": [0.02, 0.1, 40]}, "scene.n_frames": {"log": [99, 999, 25]}}
+    lab.write(top={"max_disk_gb": 100}, n_trials=1000, scene={}, axes=axes, methods=[CHOMP])
+    jobs = lab.plan().jobs()
+    assert len(jobs) < 600 and max(job["mem_mb"] for job in jobs) < 2000
+    counts = {}
+    for job in jobs:
+        for scene, methods, start, stop in job["work"] if job["rule"] == "localise" else ():
+            for method in methods:
+                assert counts.get((scene, method), 0) == start
+                counts[scene, method] = stop
+    assert list(counts.values()) == [1000] * 2000
 
 
-def test_each_rule_depends_on_its_own_modules_alone(lab):
-    lab.write(methods=["chomp", "group_lasso"], figures=["from_equations"])
-    (specs,) = lab.plan().specs.values()
-
-    def rules_using(module):
-        return {spec["rule"] for spec in specs.values() if module in spec["code"]}
-
-    assert rules_using("chomp.localisation.lasso.localise_group_lasso") == {"group_lasso"}
-    assert rules_using("chomp.localisation.scores") == {"score"}
-    assert rules_using("chomp.plots.figure4") == rules_using("chomp.plots.style") == {"figures"}
-    assert "cumulants" in rules_using("chomp.localisation._sum_kernels")
+@pytest.mark.parametrize(
+    ("sweep", "method", "n_jobs"),
+    [({}, {}, 1), ({"batch_size": 5}, {}, 8), ({}, {"seconds_per_trial": 60}, 40)],
+)
+def test_a_users_method_spreads_over_jobs_even_when_added_later(lab, sweep, method, n_jobs):
+    lab.write(n_trials=40, methods=["mine:guess"]).run()
+    plan = lab.write(n_trials=40, methods=["mine:guess", MINE | method], **sweep).plan()
+    assert [job["rule"] for job in plan.missing_jobs()] == [*["own_method"] * n_jobs, "score"]
 
 
-def test_no_trial_of_the_quick_study_depends_on_a_plot(lab, checkout):
-    lab.file = checkout / "config/quick.yaml"
-    specs = [spec for specs in lab.plan().specs.values() for spec in specs.values()]
-    drawing = {s["rule"] for s in specs if any(m.startswith("chomp.plots") for m in s["code"])}
-    assert drawing == {"figures"}
-
-
-def test_a_job_refuses_code_that_changed_after_planning(lab):
-    run = lab.write(methods=[MINE]).plan()
-    run.start()
-    ((folder, specs),) = run.specs.items()
-    (name,) = (name for name, spec in specs.items() if spec["rule"] == "own_method")
-    (lab.folder / "mine.py").write_text("")
-    with pytest.raises(SystemExit, match=r"mine\.py has changed since this run began"):
-        run_job(folder / spec_file(name), folder / "batch.zip")
-
-
-def test_an_input_file_counts_by_its_contents_not_its_place(tmp_path):
-    def key(name, text):
-        (tmp_path / name).write_text(text)
-        step = Step("simulate", "json:loads", {"file": tmp_path / name}, Cost(1))
-        return Batcher(tmp_path, Sources(tmp_path), None).request(step, "seed", 1)
-
-    assert key("a", "one") == key("b", "one") != key("a", "two")
+def test_a_slow_job_says_so(lab, monkeypatch, caplog):
+    monkeypatch.setattr("chomp.studies.trials._PATIENCE_S", 0)
+    lab.write(n_trials=40, methods=[MINE]).run()
+    assert not caplog.text
+    clock = iter(range(0, 10**6, 5))
+    monkeypatch.setattr("chomp.studies.trials.time", SimpleNamespace(perf_counter=clock.__next__))
+    lab.write(n_trials=40, methods=[MINE | {"skip": 1}]).run()
+    (message,) = set(caplog.messages)
+    assert "mine.loudest is slow" in message and "seconds_per_trial: 5" in message
 
 
 def test_a_failed_trial_keeps_its_row_and_reason(lab):
-    lab.write(n_trials=10, methods=["mine:fussy", MINE]).run(figures=True)
+    lab.write(n_trials=10, methods=["mine:fussy", MINE]).run()
     trials = lab.table()
     failed = trials[trials["status"] == "failed"]
     assert len(trials) == 20 and 0 < len(failed) < 10
     assert set(failed["method"]) == {"mine:fussy"} and failed["aurc"].isna().all()
     assert set(failed["reason"]) == {"RuntimeError: first pixel is positive"}
-    assert f"{len(failed)} FAILED (first: RuntimeError: first pixel" in lab.summary
-    assert json.loads((lab.results / "manifest.json").read_text())["n_failed"] == len(failed)
+    manifest = json.loads((lab.results / "manifest.json").read_text())
+    assert (manifest["n_failed"], manifest["always_failed"]) == (len(failed), {})
 
 
 def test_one_methods_failure_spares_the_others(lab):
@@ -154,32 +157,63 @@ def test_one_methods_failure_spares_the_others(lab):
     assert "too few frames" in outcomes["reason"][4]
 
 
+def test_timings_name_their_machine_and_go_with_their_setting(lab):
+    lab.write(methods=[MINE, "chomp"], n_timed_trials=2).run()
+    timing = lab.table("timing")
+    assert len(timing) == 4 and (timing[["seconds", "peak_memory_mb"]] > 0).all(axis=None)
+    assert timing[["machine", "processor"]].notna().all(axis=None)
+    lab.write(methods=[MINE]).run()
+    assert not (lab.results / "timing.csv").exists()
+
+
 def test_a_folder_belongs_to_one_study_file_and_one_run(lab):
-    running = lab.write(methods=[MINE]).plan()
-    running.start()
+    lab.write(methods=[MINE]).plan(claim=True)
     with pytest.raises(ValueError, match="is locked: another run"):
-        lab.plan().start()
+        lab.plan(claim=True)
     lab.file = lab.folder / "other.yaml"
     with pytest.raises(ValueError, match=r"belongs to the study file study\.yaml, not other\.yaml"):
         lab.write(top={"study": "study"}).plan()
 
 
-def test_a_table_of_earlier_settings_is_removed(lab):
-    lab.write(methods=[MINE], n_timed_trials=2).run()
-    timing = lab.table("timing")
-    assert len(timing) == 2 and (timing[["seconds", "peak_memory_mb"]] > 0).all(axis=None)
+def test_a_renamed_study_file_keeps_its_results_after_one_step(lab):
     lab.write(methods=[MINE]).run()
-    assert not (lab.results / "timing.csv").exists()
+    (lab.results / ".study").write_text("study.yaml")
+    lab.file = lab.file.rename(lab.folder / "better.yaml")
+    with pytest.raises(ValueError, match=r"mv .*results/study.* .*results/better"):
+        lab.run()
+    lab.results.parent.rename(lab.folder / "results/better")
+    assert lab.run() == {"tables": 1}
 
 
-def test_a_million_trials_make_few_jobs_that_hold_each_trial_once(lab):
-    axes = {"scene.density": {"linear": [0.02, 0.1, 40]}, "scene.n_frames": {"log": [99, 999, 25]}}
-    lab.write(top={"max_disk_gb": 100}, n_trials=1000, scene={}, axes=axes, methods=[CHOMP])
-    (specs,) = lab.plan().specs.values()
-    assert len(specs) < 500 and max(spec["mem_mb"] for spec in specs.values()) < 2000
-    counts = {}
-    for spec in specs.values():
-        for block in spec["blocks"] if spec["rule"] == "score" else ():
-            assert counts.get(block["key"], 0) == block["start"]
-            counts[block["key"]] = block["stop"]
-    assert list(counts.values()) == [1000] * 2000
+@pytest.mark.parametrize(
+    ("membership", "file"),
+    [
+        ("0::/jobs/7", "jobs/memory.max"),
+        ("3:memory:/jobs/7", "memory/jobs/7/memory.limit_in_bytes"),
+    ],
+)
+def test_the_memory_limit_follows_the_cgroup(tmp_path, membership, file):
+    texts = {"proc/self/cgroup": f"5:cpu:/\n{membership}\n", f"sys/fs/cgroup/{file}": "5000000\n"}
+    for name, text in (texts | {"sys/fs/cgroup/jobs/7/memory.max": "max\n"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert memory_limit(tmp_path) == 5_000_000 < memory_limit(tmp_path / "none")
+
+
+def test_records_of_any_form_come_back_as_they_went_in(tmp_path, rng, monkeypatch):
+    monkeypatch.setattr(store, "_BYTES_HELD", 5000)
+    makers = {
+        "a/b": lambda: rng.random(),
+        "count": lambda: int(rng.integers(9)),
+        "text": lambda: "é" * int(rng.integers(4)),
+        "flags": lambda: rng.random(3) > 0.5,
+        "ragged": lambda: rng.random((rng.integers(3), 2)).astype(np.float32),
+        "lists": lambda: [rng.integers(9, size=rng.integers(3)) for _ in range(rng.integers(1, 4))],
+    }
+    records = [{k: make() for k, make in makers.items() if rng.random() < 0.8} for _ in range(200)]
+    with store.writing(tmp_path / "batch.h5", {}) as writer:
+        for trial, record in enumerate(records):
+            writer.add("scene", "part", trial, record)
+    stored = store.Records([tmp_path / "batch.h5"])
+    for trial, record in enumerate(records):
+        assert repr(stored.get("scene", "part", trial)) == repr(record)

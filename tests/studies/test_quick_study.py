@@ -11,7 +11,9 @@ def test_the_quick_study_runs_every_rule_and_builds_its_report(lab, checkout):
     assert "FAILED" not in output
 
     rule_files = "".join(path.read_text() for path in checkout.glob("workflow/rules/*.smk"))
-    assert set(re.findall(r'stage="(\w+)"', rule_files)) <= set(re.findall(r"rule (\w+):", output))
+    log = (lab.folder / "results/quick/snakemake.log").read_text()
+    rules, ran = (set(re.findall(r"rule (\w+):", text)) for text in (rule_files, log))
+    assert rules - ran == {"exported", "localise_frames"}
     for name, sweep in yaml.safe_load((checkout / "config/quick.yaml").read_text())[
         "sweeps"
     ].items():
@@ -26,7 +28,7 @@ def test_the_quick_study_runs_every_rule_and_builds_its_report(lab, checkout):
     again = subprocess.run(plain, cwd=checkout, capture_output=True, text=True, check=True)
     assert "Nothing to be done" in again.stderr
 
-    lab.chomp_run("--report", "report.html")
+    assert "Nothing to be done" in lab.chomp_run("--report", "report.html")
     page = (lab.folder / "report.html").read_text("utf-8")
-    assert "as its equations give it" in page
+    assert "Figure 4" in page
     assert not re.search(r"<(script|link)[^>]*(src|href)=\"http", page)

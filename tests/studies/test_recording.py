@@ -1,12 +1,15 @@
+import shutil
+
 import numpy as np
 import pytest
 import tifffile
 
+import chomp
 from chomp.io.cells_file import CellsFile
 from chomp.io.regions import write_regions
 from chomp.simulation.movies import simulate_movie
 
-STAGES = ["register", "find_cells", "extract_traces", "deconvolve_cells", "export_cells"]
+STAGES = ["register", "find_cells", "extract_traces", "deconvolve_cells"]
 SMALL = {"field_shape": [40, 56], "n_frames": 300, "n_cells": 5, "photons": 10}
 
 
@@ -32,19 +35,50 @@ def test_named_recordings_are_scored_where_there_are_labels(lab, mouse):
     assert trials.f1["mouse"] > 0.8
     assert np.isnan(trials.f1["fast"])
     assert "cut.tif is truncated" in trials.reason["cut"]
-    with CellsFile(lab.results / "outputs/fast/cells.h5") as results:
-        assert (results.cells.frame_rate, results.n_cells) == (20, trials.n_found["fast"])
-        assert np.flatnonzero(results["excluded"]).tolist() == [3]
-    assert (lab.results / "outputs/mouse/report.html").exists()
+    assert (
+        len(chomp.load(lab.results).trial(1, 0).found["chomp"]["dff"].T) == trials.n_found["fast"]
+    )
 
 
 def test_a_setting_reruns_only_the_stages_after_it(lab, mouse):
     assert run(lab, [mouse]) == STAGES
     assert run(lab, [mouse | {"labels": "a.json"}]) == []
+    assert run(lab, [mouse | {"name": "renamed"}], nwb=True) == []
     assert run(lab, [mouse], confidence=0.5) == STAGES[3:]
     assert run(lab, [mouse | {"diameter": 9}]) == STAGES[1:]
     assert run(lab, [mouse], threshold=2) == STAGES[1:]
     assert run(lab, [mouse], max_shift=3) == STAGES
+
+
+def test_outputs_are_current_and_what_people_changed_there_is_kept(lab, mouse):
+    def write(*recordings, **method):
+        axes, methods = {"scene.recording": list(recordings)}, [{"name": "chomp", **method}]
+        return lab.write(task="recording", n_trials=1, scene={}, axes=axes, methods=methods)
+
+    def confidence():
+        with CellsFile(outputs / "mouse/cells.h5") as results:
+            assert results.name == "mouse"
+            return results.settings["confidence"]
+
+    outputs, twin = lab.results / "outputs", mouse | {"name": "twin"}
+    for settings in {"confidence": 0.5}, {}:
+        write(mouse, twin, **settings).run()  # the stages, more quickly than Snakemake would
+    overview = "results/study/small/recordings.html"
+    assert write(mouse, twin).rules_run(overview) == ["export_cells", "overview"]
+    assert "twin/report.html" in (lab.folder / overview).read_text()
+    for name in "mouse", "twin":
+        (outputs / name / "suite2p/plane0/iscell.npy").write_text("curated")
+        (outputs / name / "notes.txt").write_text("notes")
+
+    wanted = [f"results/study/small/{name}" for name in ("outputs/mouse/cells.h5", "trials.csv")]
+    shutil.rmtree(".snakemake")
+    output = write(mouse, confidence=0.5).chomp_run("study.yaml", *wanted)
+    assert confidence() == 0.5 and output.count("Set aside in") == 2
+    assert not (outputs / "twin/cells.h5").exists()
+    for name in "mouse", "twin":
+        assert (outputs / name / "set-aside-1/suite2p/plane0/iscell.npy").read_text() == "curated"
+        assert (outputs / name / "notes.txt").read_text() == "notes"
+    assert lab.rules_run(*wanted) == []
 
 
 def test_simulated_movies_are_scored_against_their_truth(lab):

@@ -20,7 +20,7 @@ def test_slurm_gives_the_local_tables_from_a_cold_cache_and_an_edited_file(lab):
     shutil.rmtree(lab.results)
 
     lab.write(**sweep, batch_size=8)
-    command = lab.command("study.yaml", "--slurm", "--retries", 0, *IMPATIENT.split())
+    command = lab.command("study.yaml", "--slurm", "--show-log", "--retries", 0, *IMPATIENT.split())
     environment = os.environ | {"NUMBA_CACHE_DIR": str(lab.folder / "cold cache")}
     with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as run:
         output = ""

@@ -1,13 +1,17 @@
 import re
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import pytest
+from pydantic import Field
 
+from chomp.studies.axes import axis_values
 from chomp.studies.reference import with_reference
-from chomp.studies.run import Run
 from chomp.studies.schema import Sweep, read_study
-from chomp.studies.sweeps import axis_values, cell_value, column_names, expand
-from chomp.studies.tasks import load_task
+from chomp.studies.settings import Settings, arguments_of
+from chomp.studies.sweeps import cell_value, column_names, expand
+from chomp.studies.task import load_task
 
 LOCALISE = load_task("localise")
 
@@ -25,8 +29,8 @@ def test_ranges_have_exact_ends_and_share_values_with_finer_ones():
 def test_a_range_is_rounded_only_for_whole_numbers():
     axes = {"scene.n_frames": {"log": [100, 1000, 3]}, "scene.noise_std": {"log": [1, 10, 3]}}
     middle = conditions_of(axes=axes)[4]
-    assert middle.scene.n_frames == middle.values["scene.n_frames"] == 316
-    assert middle.scene.noise_std == pytest.approx(10**0.5)
+    assert middle.scene.settings["n_frames"] == middle.values["scene.n_frames"] == 316
+    assert middle.scene.settings["noise_std"] == pytest.approx(10**0.5)
 
 
 def test_values_that_round_alike_are_one_condition():
@@ -61,7 +65,12 @@ def test_method_settings_expand_and_get_columns_where_they_vary():
     )
     conditions = expand(sweep, LOCALISE, Path())
     methods = [(v.name, v.settings.get("order"), n) for v, n in conditions[0].methods]
-    assert methods == [("chomp", 1, 9), ("chomp", 2, 9), ("chomp", 2, 9), ("refit", None, 2)]
+    assert methods == [
+        ("chomp", 1, None),
+        ("chomp", 2, None),
+        ("chomp", 2, None),
+        ("refit", None, 2),
+    ]
     assert list(column_names(sweep, LOCALISE, conditions).values()) == [
         "order",
         "whiten",
@@ -76,7 +85,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     study = read_study(path)
     assert study.study == "my_study"
     assert study.sweeps["2024"].scene == {"density": 0.001}
-    assert expand(study.sweeps["2024"], LOCALISE, tmp_path)[0].scene.n_frames == 1000
+    assert expand(study.sweeps["2024"], LOCALISE, tmp_path)[0].scene.settings["n_frames"] == 1000
 
 
 @pytest.mark.parametrize(
@@ -131,7 +140,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
             "sweeps: {a: {n_trials: 2e5, batch_size: 1, scene: {field_shape: [20]}}}",
             "200,000 jobs; the limit is 100,000",
         ),
-        ("sweeps: {a: {n_trials: 1e9, scene: {field_shape: [99999]}}}", "GB of disk"),
+        ("sweeps: {a: {n_trials: 1e9, scene: {field_shape: [99999]}}}", "the limit is 100,000"),
     ],
 )
 def test_a_bad_study_is_refused_by_name_before_anything_is_written(lab, text, message):
@@ -146,11 +155,28 @@ def test_the_reference_matches_the_schema(checkout):
     assert page == with_reference(page), "run `make reference`"
 
 
-def test_the_shipped_studies_and_the_examples_are_valid(lab, checkout):
-    (lab.folder / "my_methods.py").write_text("def brightest(frames, basis, **settings): ...")
-    page = (checkout / "config/README.md").read_text("utf-8")
-    for index, example in enumerate(re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)):
-        (lab.folder / f"example{index}.yaml").write_text(example)
-    for path in [*(checkout / "config").glob("*.yaml"), *lab.folder.glob("*.yaml")]:
-        memory_gb = 4 if path.stem == "beyond" else 2  # it measures large fields
-        assert Run(path, {"max_disk_gb": 3, "max_memory_gb": memory_gb}).specs
+def test_the_shipped_studies_are_valid(lab, checkout):
+    for lab.file in (checkout / "config").glob("*.yaml"):
+        memory_gb = 2 if lab.file.stem == "paper" else 4  # others measure large fields
+        assert lab.plan(max_disk_gb=5, max_memory_gb=memory_gb).jobs()
+
+
+def test_a_new_argument_of_ours_is_a_setting_at_once():
+    def simulate(seed, *, n_frames: int = 5, flicker: float = 0.5, basis: np.ndarray | None = None):
+        """Draw.
+
+        Parameters
+        ----------
+        flicker, basis
+            Of the ``lamp``.
+        """
+
+    class Declared(Settings):
+        n_frames: int = Field(ge=1)
+
+    with mock.patch("chomp.studies.settings.resolve_name", return_value=simulate):
+        model = arguments_of("simulate", hidden=["basis"])(Declared)
+    assert dict(model()) == {"n_frames": 5, "flicker": 0.5}
+    assert model.model_fields["flicker"].description == "Of the `lamp`."
+    with pytest.raises(ValueError, match="greater than or equal to 1"):
+        model(n_frames=0)

@@ -1,95 +1,101 @@
-import atexit
-import json
-import os
-import shlex
+import re
 import sys
 from pathlib import Path
-
-from snakemake.settings.types import DeploymentMethod
 
 ROOT = Path(str(workflow.current_basedir)).resolve().parents[1]
 CONDA_ENV = str(ROOT / "envs" / "environment.yaml")
 
 # A checkout runs its own source, so the environment need hold only the dependencies.
-SOURCE = ROOT / "src"
-if SOURCE.is_dir():
-    sys.path.insert(0, str(SOURCE))
+PACKAGE = ROOT / "src" / "chomp" if (ROOT / "src").is_dir() else ROOT
+if PACKAGE != ROOT:
+    sys.path.insert(0, str(PACKAGE.parent))
 
-from chomp.studies.batches import spec_file
-from chomp.studies.run import Run, caption_file
-from chomp.studies.schema import NAME_PATTERN
+from chomp.studies.plan import Plan
 
-if workflow.is_main_process:
-    # The study is read from its file: `config` has lost duplicated keys and takes 1e-3 for text.
-    study_files = workflow.overwrite_configfiles or [ROOT / "config" / "quick.yaml"]
-    if len(study_files) > 1:
-        sys.exit("error: a study is one file; give --configfile once")
-    try:
-        RUN = Run(Path(study_files[0]), workflow.config_settings.config)
-    except ValueError as error:
-        sys.exit(f"error: {error}")
-    OUTLINE, PLANNED = RUN.outline, RUN.specs
-    if "mem_mb" not in workflow.global_resources and not workflow.resource_settings.nodes:
-        workflow.register_resource("mem_mb", RUN.budget.memory_mb)
-    # Unlike `onsuccess`, this also speaks when there was nothing to do.
-    atexit.register(lambda: print(RUN.summary(), end="", file=sys.stderr))
-else:
-    OUTLINE, PLANNED = config["outline"], {}
+PLAN = Plan.for_snakefile(config, workflow.configfiles, default=ROOT / "config" / "quick.yaml")
+WORK = PLAN.results + "/{sweep}/work/{batch}"
+LOGS = PLAN.results + "/{sweep}/logs"
+EXPORTED = "|".join(re.escape(path) for s in PLAN.sweeps.values() for path in s["exports"]) or "$^"
+ALL_CORES = workflow.resource_settings.cores or 1  # `workflow.cores` fails where none are given
+
+# Only the command line has a documented way to keep local jobs within the memory that there is.
+if "mem_mb" not in workflow.global_resources and not workflow.resource_settings.nodes:
+    workflow.register_resource("mem_mb", PLAN.memory_mb)
+
+
+envvars:
+    PLAN.variable,
 
 
 wildcard_constraints:
-    study=NAME_PATTERN,
-    sweep=NAME_PATTERN,
+    sweep="|".join(map(re.escape, PLAN.sweeps)),
     batch="[0-9a-f]{20}",
+    job=r"[\w-]+",
 
 
-def start_run():
-    """Freeze the settings, and hand cluster jobs those in place of the study file."""
-    try:
-        workflow.config_settings.configfiles = [RUN.start()]
-    except ValueError as error:
-        sys.exit(f"error: {error}")
+def each(output, pattern=None):
+    """List a rule's output, or another pattern with the same wildcards, for each of its jobs."""
+    (file,) = output
+    return [(pattern or file).format(**wildcards) for wildcards in PLAN.wildcards(rule_of(file))]
 
 
-def sweep_folder(wildcards):
-    return Path("results", wildcards.study, wildcards.sweep)
+def needed(*outputs):
+    """Take as input those files of these rules that hold a job's trials."""
+
+    def files(wildcards):
+        return [
+            file.format(**needed)
+            for (file,) in outputs
+            for needed in PLAN.wildcards(rule_of(file), among=wildcards)
+        ]
+
+    return files
 
 
-def spec_path(wildcards):
-    return sweep_folder(wildcards) / spec_file(wildcards.batch)
+def rule_of(file):
+    return file.partition("{batch}/")[2].partition("/")[0].removesuffix(".h5")
 
 
-def spec(wildcards):
-    planned = PLANNED.get(sweep_folder(wildcards), {}).get(wildcards.batch)
-    return planned or json.loads(spec_path(wildcards).read_bytes())
+def settings(wildcards, output):
+    """Give a job its scenes, methods and trials.
+
+    Its output is named by a digest of their settings, input files and code, so a change in any of
+    those makes a new job. Taking `output` keeps Snakemake from comparing them as well, which would
+    rerun a batch whenever a study stopped wanting one of the trials in it.
+    """
+    return PLAN.settings(wildcards) | {"package": str(PACKAGE)}
 
 
-def batches(folder, job):
-    """A batch's name covers all that it depends on, so its date counts only under --forcerun."""
-    mark = str if workflow.dag_settings.forcerun else ancient
-    return [mark(f"{folder}/{file}") for file in job["inputs"]]
+def outline(wildcards, output):
+    """Give a rule that has a file of settings the little else that its script needs."""
+    return {"package": str(PACKAGE), "threads": 1}
 
 
-def earlier_batches(wildcards):
-    return batches(sweep_folder(wildcards), spec(wildcards))
+def exports_of(wildcards):
+    paths = PLAN.sweeps[wildcards.sweep]["exports"]
+    return expand(rules.export_cells.output, sweep=wildcards.sweep, recording=paths)
+
+
+def of_sweep(name, output):
+    """List the files of one sweep that a rule writes."""
+    return [file for file in each(output) if file.startswith(f"{PLAN.results}/{name}/")]
+
+
+def threads_of(wildcards):
+    return PLAN.job(wildcards)["threads"]
 
 
 def growing(resource, job=None):
     """Ask for the estimate, and for twice as much at each retry."""
 
     def amount(wildcards, attempt):
-        return (job or spec(wildcards))[resource] * 2 ** (attempt - 1)
+        return (job or PLAN.job(wildcards))[resource] * 2 ** (attempt - 1)
 
     return amount
 
 
-def worker(wildcards, threads):
-    """Return the command that runs a spec on no more threads than it was given."""
-    libraries = "OMP", "OPENBLAS", "MKL", "NUMBA"
-    words = ["env", *(f"{library}_NUM_THREADS={threads}" for library in libraries)]
-    if SOURCE.is_dir():
-        paths = filter(None, [str(SOURCE), os.getenv("PYTHONPATH")])
-        words.append(f"PYTHONPATH={os.pathsep.join(paths)}")
-    in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-    python = "python" if in_conda else sys.executable
-    return shlex.join([*words, python, "-P", "-m", "chomp.studies.worker"])
+def result(sweep, file):
+    """Name one of a sweep's results, and offer the small ones to `snakemake --report`."""
+    path = f"{PLAN.results}/{sweep}/{file}"
+    is_shown = file.endswith(".png") or file in ("summary.csv", "differences.csv", "manifest.json")
+    return report(path, category=sweep, labels={"result": file}) if is_shown else path

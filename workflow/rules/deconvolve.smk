@@ -1,15 +1,55 @@
-# A trial of these is too quick to store its arrays: one step simulates, solves and scores.
-use rule simulate as deconvolve with:
-    wildcard_constraints:
-        stage="deconvolve",
+# From traces to spikes.
+rule deconvolve:
+    input:
+        truth=rules.simulate.output,
+    output:
+        WORK + "/deconvolve/{job}.h5",
+    log:
+        LOGS + "/deconvolve/{batch}-{job}.log",
+    conda:
+        CONDA_ENV
+    resources:
+        mem_mb=growing("mem_mb"),
+        runtime=growing("runtime"),
+    params:
+        job=settings,
+    script:
+        "../scripts/methods.py"
 
 
-use rule simulate as compressed with:
-    wildcard_constraints:
-        stage="compressed",
+# From fewer measurements than states, to the states.
+rule compressed:
+    input:
+        truth=rules.simulate.output,
+    output:
+        WORK + "/compressed/{job}.h5",
+    log:
+        LOGS + "/compressed/{batch}-{job}.log",
+    conda:
+        CONDA_ENV
+    resources:
+        mem_mb=growing("mem_mb"),
+        runtime=growing("runtime"),
+    params:
+        job=settings,
+    script:
+        "../scripts/methods.py"
 
 
-# The first half of the whole chain, from frames to one trace for each source found.
-use rule simulate as localise_calcium with:
-    wildcard_constraints:
-        stage="localise_calcium",
+# The whole chain: from frames to sources, their traces and their spikes.
+rule localise_calcium:
+    input:
+        truth=rules.simulate.output,
+    output:
+        WORK + "/localise_calcium/{job}.h5",
+    log:
+        LOGS + "/localise_calcium/{batch}-{job}.log",
+    conda:
+        CONDA_ENV
+    resources:
+        mem_mb=growing("mem_mb"),
+        runtime=growing("runtime"),
+    params:
+        job=settings,
+    script:
+        "../scripts/methods.py"

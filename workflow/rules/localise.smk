@@ -1,28 +1,132 @@
 # Once for each field, at the highest order that any method asks for.
-use rule simulate as cumulants with:
-    wildcard_constraints:
-        stage="cumulants",
+rule cumulants:
+    input:
+        truth=rules.simulate.output,
+    output:
+        WORK + "/cumulants/{job}.h5",
+    log:
+        LOGS + "/cumulants/{batch}-{job}.log",
+    conda:
+        CONDA_ENV
+    resources:
+        mem_mb=growing("mem_mb"),
+        runtime=growing("runtime"),
+    params:
+        job=settings,
+    script:
+        "../scripts/cumulants.py"
 
 
-# The pursuit, in separate jobs for each order.
-use rule simulate as localise with:
-    wildcard_constraints:
-        stage="localise",
+# The pursuit, at any order, and the variant of it that the paper's figure shows.
+rule localise:
+    input:
+        truth=rules.simulate.output,
+        cumulants=needed(rules.cumulants.output),
+    output:
+        WORK + "/localise/{job}.h5",
+    log:
+        LOGS + "/localise/{batch}-{job}.log",
+    conda:
+        CONDA_ENV
+    resources:
+        mem_mb=growing("mem_mb"),
+        runtime=growing("runtime"),
+    params:
+        job=settings,
+    script:
+        "../scripts/methods.py"
 
 
-# The remaining methods read the frames. Where refit and the cumulants lack the same many trials,
-# `cumulants` jobs do both, to render each field once.
-use rule simulate as refit with:
-    wildcard_constraints:
-        stage="refit",
+# The pursuit where it whitens, or decides when to stop, which the cumulants do not allow.
+rule localise_frames:
+    input:
+        truth=rules.simulate.output,
+    output:
+        WORK + "/localise_frames/{job}.h5",
+    log:
+        LOGS + "/localise_frames/{batch}-{job}.log",
+    conda:
+        CONDA_ENV
+    resources:
+        mem_mb=growing("mem_mb"),
+        runtime=growing("runtime"),
+    params:
+        job=settings,
+    script:
+        "../scripts/methods.py"
 
 
-use rule simulate as group_lasso with:
-    wildcard_constraints:
-        stage="group_lasso",
+rule refit:
+    input:
+        truth=rules.simulate.output,
+    output:
+        WORK + "/refit/{job}.h5",
+    log:
+        LOGS + "/refit/{batch}-{job}.log",
+    conda:
+        CONDA_ENV
+    resources:
+        mem_mb=growing("mem_mb"),
+        runtime=growing("runtime"),
+    params:
+        job=settings,
+    script:
+        "../scripts/methods.py"
 
 
-# A function of the user's.
-use rule simulate as own_method with:
-    wildcard_constraints:
-        stage="own_method",
+rule group_lasso:
+    input:
+        truth=rules.simulate.output,
+    output:
+        WORK + "/group_lasso/{job}.h5",
+    log:
+        LOGS + "/group_lasso/{batch}-{job}.log",
+    conda:
+        CONDA_ENV
+    resources:
+        mem_mb=growing("mem_mb"),
+        runtime=growing("runtime"),
+    params:
+        job=settings,
+    script:
+        "../scripts/methods.py"
+
+
+# After refit, whose kernels it would otherwise compile a second time.
+rule oracle:
+    input:
+        truth=rules.simulate.output,
+    output:
+        WORK + "/oracle/{job}.h5",
+    log:
+        LOGS + "/oracle/{batch}-{job}.log",
+    priority: -1
+    conda:
+        CONDA_ENV
+    resources:
+        mem_mb=growing("mem_mb"),
+        runtime=growing("runtime"),
+    params:
+        job=settings,
+    script:
+        "../scripts/methods.py"
+
+
+# A user's function, in any task. A localiser may read the cumulants in place of frames.
+rule own_method:
+    input:
+        truth=rules.simulate.output,
+        cumulants=needed(rules.cumulants.output),
+    output:
+        WORK + "/own_method/{job}.h5",
+    log:
+        LOGS + "/own_method/{batch}-{job}.log",
+    conda:
+        CONDA_ENV
+    resources:
+        mem_mb=growing("mem_mb"),
+        runtime=growing("runtime"),
+    params:
+        job=settings,
+    script:
+        "../scripts/methods.py"

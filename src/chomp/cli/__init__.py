@@ -9,6 +9,7 @@ from chomp.cli.cells import cells, refresh
 from chomp.cli.deconvolve import deconvolve
 from chomp.cli.localise import localise
 from chomp.cli.run import run
+from chomp.cli.show import show
 
 app = typer.Typer(
     help="Find sources in a series of images, and recover their events.",
@@ -27,6 +28,7 @@ def _commands() -> None:
 
 
 app.command(context_settings={"ignore_unknown_options": True})(run)
+app.command()(show)
 app.command()(localise)
 app.command()(deconvolve)
 app.command()(cells)

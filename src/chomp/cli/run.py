@@ -1,17 +1,28 @@
 """``chomp run``: the workflow, from any folder."""
 
+import io
 import os
+import shutil
+from argparse import Namespace
+from contextlib import chdir, redirect_stderr
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from chomp.cli.common import reporting_errors
+from chomp.cli.common import error_console, reporting_errors
+
+if TYPE_CHECKING:
+    from chomp.studies.plan import Plan
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds workflow/ and config/ inside the package; a checkout has them at its top.
 _ROOT = _PACKAGE if (_PACKAGE / "workflow").is_dir() else _PACKAGE.parents[1]
-_OPTIONS_WITH_YAML = {"--profile", "--workflow-profile", "--slurm-partition-config"}
+# What follows these is theirs, even if it looks like a study.
+_OPTIONS_WITH_PATHS = {
+    *("--profile", "--workflow-profile", "--slurm-partition-config"),
+    *("--directory", "-d", "--conda-prefix"),
+}
 
 
 def run(
@@ -20,8 +31,8 @@ def run(
         typer.Argument(
             metavar="[STUDY.yaml] [SNAKEMAKE OPTIONS]",
             help="A study file, or a shipped study: quick (the default), paper, beyond or "
-            "recordings. Other options go to Snakemake, such as --dry-run, --cores 4, "
-            "--directory SCRATCH or --report report.html.",
+            "recordings. Other options go to Snakemake, such as --dry-run, --cores 4 or "
+            "--directory SCRATCH.",
             show_default=False,
         ),
     ] = None,
@@ -29,31 +40,54 @@ def run(
         list[str] | None, typer.Option("--sweep", help="Run only this sweep. May be repeated.")
     ] = None,
     slurm: Annotated[bool, typer.Option("--slurm", help="Submit the jobs to SLURM.")] = False,
+    report: Annotated[
+        Path | None, typer.Option("--report", help="Copy the study's report page to this file.")
+    ] = None,
+    show_log: Annotated[
+        bool, typer.Option("--show-log", help="Show Snakemake's log, in place of the progress.")
+    ] = False,
 ) -> None:
     """Run a study, and write its tables and figures to results/STUDY/SWEEP/.
 
     Only what is new or changed is computed, so the same command resumes a run that was stopped.
     """
-    from chomp.studies.schema import read_study
+    _find_writable_caches()
+    from snakemake.cli import parse_config
+
+    from chomp.cli import watching
+    from chomp.studies.plan import Plan, only_looks
+    from chomp.studies.run import freeze
 
     options = list(arguments or [])
     with reporting_errors():
         study_file = _take_study(options)
-        read_study(study_file)  # Snakemake would not say where a slip in the YAML is
-    if not any(option.partition("=")[0] == "--profile" for option in options):
-        options += ["--profile", str(_ROOT / "workflow/profiles" / ("slurm" if slurm else "local"))]
-    elif slurm:
-        options += ["--profile", str(_ROOT / "workflow/profiles/slurm")]
-    if sweep:
-        if "--config" not in options:
-            options.append("--config")
-        options.insert(options.index("--config") + 1, f"sweep={','.join(sweep)}")
-    _find_writable_caches()
+        options, parsed = _completed(options, slurm)
+        overrides = parse_config(parsed.config) | ({"sweep": ",".join(sweep)} if sweep else {})
+        directory = Path(parsed.directory or ".").absolute()
+        directory.mkdir(parents=True, exist_ok=True)
+        if parsed.directory:
+            study_file = study_file.absolute()
+        report = report and report.absolute()
+        with chdir(directory):
+            plan = Plan(freeze(study_file, overrides, claim=not only_looks(options)))
+            jobs = _jobs_to_run(plan, parsed)
 
-    from snakemake.cli import main
-
-    snakefile = _ROOT / "workflow/Snakefile"
-    main(["--configfile", str(study_file), "--snakefile", str(snakefile), *options])
+    if only_looks(options):
+        status = watching.run_snakemake(options)
+        if parsed.dryrun and not status:
+            typer.echo(watching.estimate(jobs))
+        raise typer.Exit(status)
+    if show_log or parsed.verbose:
+        status = watching.run_snakemake(options)
+    else:
+        status = watching.run_with_progress(options, jobs, directory / plan.report["log"])
+    if status != watching.INTERRUPTED:
+        status = _sum_up(plan, directory) or status
+    if report and (page := directory / plan.report["page"]).exists() and page != report:
+        with reporting_errors():
+            report.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(page, report)
+    raise typer.Exit(status)
 
 
 def _take_study(options: list[str]) -> Path:
@@ -61,8 +95,14 @@ def _take_study(options: list[str]) -> Path:
     shipped = {path.stem: path for path in sorted((_ROOT / "config").glob("*.yaml"))}
     for index, word in enumerate(options):
         before = options[index - 1] if index else None
-        is_yaml = word.lower().endswith((".yaml", ".yml")) and before not in _OPTIONS_WITH_YAML
-        if not word.startswith("-") and (before is None or is_yaml):
+        if word.startswith(("--configfile=", "--configfiles=")):
+            before, word = None, word.partition("=")[2]
+        is_study = word in shipped or (word.lower().endswith((".yaml", ".yml")) and "=" not in word)
+        if (
+            not word.startswith("-")
+            and (before is None or is_study)
+            and before not in _OPTIONS_WITH_PATHS
+        ):
             del options[index - (before in ("--configfile", "--configfiles")) : index + 1]
             if Path(word).is_file():
                 return Path(word)
@@ -70,6 +110,61 @@ def _take_study(options: list[str]) -> Path:
                 return shipped[word]
             raise ValueError(f"{word} is neither a file nor a shipped study ({', '.join(shipped)})")
     return shipped["quick"]
+
+
+def _completed(options: list[str], slurm: bool) -> tuple[list[str], Namespace]:
+    """Add our Snakefile, our profile and all cores, unless others are given. Parse the result."""
+    from snakemake.cli import parse_args
+
+    ours = ["--snakefile", str(_ROOT / "workflow/Snakefile")]
+    if slurm or not any(option.partition("=")[0] == "--profile" for option in options):
+        ours += ["--profile", str(_ROOT / "workflow/profiles" / ("slurm" if slurm else "local"))]
+    try:
+        with redirect_stderr(said := io.StringIO()):  # it names the profiles at each parsing
+            parsed = parse_args([*ours, *options])[1]
+    except SystemExit:
+        raise ValueError(said.getvalue().rpartition("error: ")[2].strip()) from None
+    if parsed.configfile:
+        raise ValueError("a study is one file; give only one")
+    if parsed.cores is None and parsed.jobs is None:
+        ours += ["--cores", "all"]
+    return [*ours, *options], parsed
+
+
+def _jobs_to_run(plan: "Plan", parsed: Namespace) -> list[dict]:
+    """Foresee which jobs Snakemake will run: those with no output, and those that are forced."""
+    forced = set(parsed.forcerun or ())
+    return [
+        job
+        for job in plan.jobs()
+        if parsed.forceall or job["rule"] in forced or not job["path"].exists()
+    ]
+
+
+def _sum_up(plan: "Plan", directory: Path) -> int:
+    """Say where the finished sweeps are. Return 1 if some method failed in every trial."""
+    from chomp.studies.outcome import describe, total_failures
+
+    def is_current(files: dict[str, str]) -> bool:
+        record = directory / files["record"]
+        return (
+            record.exists() and record.read_bytes() == (directory / files["settings"]).read_bytes()
+        )
+
+    folders = [
+        directory / plan.results / name
+        for name, sweep in plan.sweeps.items()
+        if is_current(sweep["tables"])
+    ]
+    if folders:
+        error_console.print(f"Results of the study {Path(plan.results).name}:")
+    for folder in folders:
+        error_console.print(f"  {describe(folder)}")
+    if len(folders) == len(plan.sweeps) and is_current(plan.report):
+        error_console.print(f"All on one page: {directory / plan.report['page']}")
+    for failure in (failures := total_failures(folders)):
+        error_console.print(f"error: {failure}")
+    return int(bool(failures))
 
 
 def _find_writable_caches() -> None:

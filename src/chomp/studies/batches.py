@@ -1,239 +1,277 @@
-"""Find the trials that no finished batch holds, and pack them into a few large jobs.
+"""Pack trials into batches, and each rule's share of a batch into jobs.
 
-A step is known by a digest of its settings, input files, code and upstream steps, and a batch by a
-digest of the trials in it. So a result is never overwritten with another, and is reused for as
-long as some study asks for it.
+A batch is a list of scenes, each with a range of trials, and passes whole through ``simulate``,
+``cumulants`` and ``score``. The methods' rules cut it into as many jobs as their cost calls for.
+Batches and jobs are named by a digest of what is in them. Those that have finished keep their
+names and places, and only what is new is packed. Which jobs then run is Snakemake's decision.
 """
 
-import json
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from chomp.studies.budget import Budget, resources
-from chomp.studies.digests import Sources, digest, plain
-from chomp.studies.task import Step, Variant
+from chomp.studies.digests import digest
+from chomp.studies.store import read_job
+from chomp.studies.task import Cost
 
-BATCH_SECONDS = 20  # a job spends about a second on starting
-LONGEST_BATCH_SECONDS = 3600
-JOBS_PER_RULE = 200  # beyond which batches grow instead
+# A job spends about a second on starting, and each batch needs four jobs or more.
+JOB_SECONDS, BATCH_SECONDS = 30, 40
+LONGEST_SECONDS = 3600
+JOBS_PER_RULE = 200  # beyond which jobs grow instead
 BATCH_BYTES = 2e8
 BATCH_TRIALS = 100_000
 MOST_JOBS = 100_000
-
-Span = tuple[int, int]
-Bundle = tuple[list[str], int, int]  # the keys of steps that run together, and their trials
-Piece = tuple[str, int, int, int]  # see store.read_records
-Spec = dict[str, Any]  # all that a job needs to know, as JSON
+SCORE = Cost(seconds=2e-4, disk_bytes=300)  # of one answer, with its row in the tables
 
 
-def spec_file(name: str) -> str:
-    """Return where a job's spec lies within its sweep's folder."""
-    return f"work/specs/{name}.json"
+class Block(NamedTuple):
+    """Consecutive trials of one scene, and the methods that are run on each."""
+
+    scene: str
+    methods: Sequence[str]
+    start: int
+    stop: int
+
+
+class Demand(NamedTuple):
+    """The first ``n_trials`` of a method in a rule. With an ``order``, it reads the cumulants."""
+
+    rule: str
+    method: str
+    n_trials: int
+    cost: Cost
+    order: int | None = None
 
 
 @dataclass
-class _Node:
-    step: Step
-    seed: str | None
-    needs: dict[str, str]
-    code: Mapping[str, str]
-    files: dict[str, str]
-    wanted: list[Span] = field(default_factory=list)
+class Trials:
+    """What a sweep wants of one scene.
+
+    ``cost`` is that of making its data, and ``cumulants`` that of taking them from the data.
+    ``n_answers`` counts the methods that are scored, including those with rules of their own.
+    """
+
+    cost: Cost
+    cumulants: Cost = Cost(0, 0, 0)  # noqa: RUF009
+    n_trials: int = 0
+    n_answers: int = 0
+    demands: dict[tuple[str, str], Demand] = field(default_factory=dict)  # by rule and method
 
 
-class Batcher:
-    """The steps that one sweep asks for, set against the batches in its folder."""
+@dataclass
+class Job:
+    """One run of a rule. It reads its batch, and each job ``batch/name`` in ``needs``."""
 
-    def __init__(self, folder: Path, sources: Sources, batch_size: int | None) -> None:
-        self.sources = sources
-        self.batch_size = batch_size
-        self.specs: dict[str, Spec] = {}  # of the batches still to run, by name
-        self._nodes: dict[str, _Node] = {}  # each after those it needs
-        self._numpy = version("numpy")  # its random streams may change between releases
-        self._blocks: dict[str, list[tuple[int, int, str]]] = defaultdict(list)
-        for batch in sorted(folder.glob("work/*/*.zip")):
-            if (path := folder / spec_file(batch.stem)).exists():
-                self._index(json.loads(path.read_bytes()), batch.stem)
+    rule: str
+    batch: str
+    name: str
+    work: Sequence[Block]
+    cost: Cost
+    needs: Sequence[str] = ()
+    details: dict[str, object] = field(default_factory=dict)
 
-    def _index(self, spec: Spec, name: str) -> None:
-        for block in spec["blocks"]:
-            file = f"work/{spec['rule']}/{name}.zip"
-            self._blocks[block["key"]].append((block["start"], block["stop"], file))
+    @property
+    def file(self) -> str:
+        """Its output, within the sweep's ``work`` folder."""
+        within = "" if self.name == self.batch else f"/{self.name}"
+        return f"{self.batch}/{self.rule}{within}.h5"
 
-    def request(self, step: Step, seed: str, n_trials: int) -> str:
-        """Ask for the first trials of a step, and return its key."""
-        key, _ = self._add(step, seed)
-        self._nodes[key].wanted.append((0, n_trials))
-        return key
 
-    def _add(self, step: Step, seed: str) -> tuple[str, str]:
-        """Return a step's key, and the digest that later steps inherit from it."""
-        files: dict[str, str] = {}
-        settings = plain(step.settings, lambda p: files.setdefault(str(p), self.sources.file(p)))
-        methods = [value.function for value in step.settings.values() if isinstance(value, Variant)]
-        code = self.sources.code(step.run, *methods)
-        needs = {name: self._add(need, seed) for name, need in step.needs.items()}
-        inherited = {name: values for name, (_, values) in needs.items()}
-        own_seed = seed if step.seeded else None
-        values = digest([step.run, settings, dict(code), self._numpy, own_seed, inherited])
-        key = digest([values, plain(step.extent)]) if step.extent else values
-        if key not in self._nodes:
-            keys = {name: need_key for name, (need_key, _) in needs.items()}
-            self._nodes[key] = _Node(step, own_seed, keys, code, files)
-        return key, values
+class _Taken:
+    """The trials that already have a place, for each of some keys."""
 
-    def code(self) -> dict[str, str]:
-        """Return the digest of each module behind the steps."""
-        return {name: value for node in self._nodes.values() for name, value in node.code.items()}
+    def __init__(self) -> None:
+        self._spans: dict[object, list[tuple[int, int]]] = defaultdict(list)
 
-    def pieces(self, key: str, start: int, stop: int) -> list[Piece]:
-        """Say which batches hold these trials of a step, leaving out any that none holds."""
-        found = []
-        for block_start, block_stop, file in sorted(self._blocks[key]):
-            first, last = max(start, block_start), min(stop, block_stop)
-            if first < last:
-                found.append((file, block_start, first, last))
-                start = last
-        return found
+    def take(self, key: object, start: int, stop: int) -> list[tuple[int, int]]:
+        """Return the ranges within this one that were still free, and are not any longer."""
+        free = []
+        for first, last in [*sorted(self._spans[key]), (stop, stop)]:
+            if start < min(first, stop):
+                free.append((start, min(first, stop)))
+            start = max(start, last)
+        self._spans[key] += free
+        return free
 
-    def _missing(self, key: str) -> Iterator[Span]:
-        reached = 0
-        for start, stop in sorted(self._nodes[key].wanted):
-            start = max(start, reached)
-            for _, _, first, last in [*self.pieces(key, start, stop), ("", 0, stop, stop)]:
-                if start < first:
-                    yield start, first
-                start = last
-            reached = max(reached, stop)
 
-    def pack(self, budget: Budget) -> None:
-        """Fill ``specs`` with batches for all that was requested and is missing, if it fits."""
-        missing: dict[str, list[Span]] = {}
-        for key, node in reversed(self._nodes.items()):
-            missing[key] = _joined(self._missing(key))
-            for need in node.needs.values():
-                self._nodes[need].wanted += missing[key]
-        spans = [(self._nodes[key].step.cost, span) for key in missing for span in missing[key]]
-        budget.spend(
-            memory_bytes=max((cost.memory_bytes for cost, _ in spans), default=0),
-            disk_bytes=sum(cost.disk_bytes * (stop - start) for cost, (start, stop) in spans),
-        )
-        for (_, rule, _), bundles in sorted(self._bundles(missing).items()):
-            for batch in self._split(bundles):
-                spec = self._spec(rule, batch)
-                name = digest(
-                    [[b["key"], b["start"], b["stop"], b["needs"]] for b in spec["blocks"]]
-                )
-                self.specs[name] = spec
-                self._index(spec, name)
+class Packer:
+    """Makes the jobs of the trials that one sweep wants, around those in its folder ``work``."""
 
-    def _bundles(
-        self, missing: Mapping[str, list[Span]]
-    ) -> dict[tuple[int, str, str], list[Bundle]]:
-        """Gather the steps that lack the same trials, by depth, rule and group."""
-        depth: dict[str, int] = {}
-        for key, node in self._nodes.items():
-            depth[key] = 1 + max((depth[need] for need in node.needs.values()), default=0)
-        guest_seconds = sum(
-            node.step.cost.seconds * (stop - start)
-            for key, node in self._nodes.items()
-            for start, stop in (missing[key] if node.step.joins else ())
-        )
-        is_worth_joining = guest_seconds > BATCH_SECONDS  # else a job beside it ends sooner
-        keys_of: dict[tuple[Any, ...], list[str]] = defaultdict(list)
-        for key, node in sorted(self._nodes.items(), key=lambda item: bool(item[1].step.joins)):
-            for span in missing[key]:
-                host = (depth[key], node.step.joins, ""), node.seed, span
-                own = (depth[key], node.step.rule, node.step.group), node.seed, span
-                keys_of[host if is_worth_joining and host in keys_of else own].append(key)
-        bundles = defaultdict(list)
-        for (group, _, (start, stop)), keys in keys_of.items():
-            bundles[group].append((keys, start, stop))
-        return bundles
-
-    def _split(self, bundles: Sequence[Bundle]) -> Iterator[list[Bundle]]:
-        """Cut bundles into the fewest batches of equal load that keep within the limits."""
-        costs = {key: self._nodes[key].step.cost for keys, _, _ in bundles for key in keys}
-        seconds = sum(costs[key].seconds * (b - a) for keys, a, b in bundles for key in keys)
-        longest = min(max(BATCH_SECONDS, seconds / JOBS_PER_RULE), LONGEST_BATCH_SECONDS)
-        least_load = 1 / (self.batch_size or BATCH_TRIALS)
-        loads = {
-            key: min(1, max(cost.seconds / longest, cost.disk_bytes / BATCH_BYTES, least_load))
-            for key, cost in costs.items()
-        }
-        total = sum(loads[key] * (b - a) for keys, a, b in bundles for key in keys)
-        if total > MOST_JOBS:
-            raise ValueError(f"one rule would need {total:,.0f} jobs; the limit is {MOST_JOBS:,}")
-        room = capacity = total / math.ceil(total - 1e-9)
-        batch = []
-        for keys, start, stop in _within_one_batch(bundles, loads):
-            load = sum(loads[key] for key in keys)
-            while start < stop:
-                count = min(stop - start, max(1, math.ceil(room / load - 1e-6)))
-                batch.append((keys, start, start + count))
-                start += count
-                room -= count * load
-                if room < 1e-9:
-                    yield batch
-                    batch, room = [], capacity
-        if batch:
-            yield batch
-
-    def _spec(self, rule: str, bundles: Sequence[Bundle]) -> Spec:
-        batch = [(key, start, stop) for keys, start, stop in bundles for key in keys]
-        nodes = [self._nodes[key] for key, _, _ in batch]
-        blocks: list[dict[str, Any]] = [
-            {
-                "key": key,
-                "start": start,
-                "stop": stop,
-                "run": node.step.run,
-                "settings": plain({**node.step.settings, **node.step.extent}),
-                "seed": node.seed,
-                "needs": {
-                    name: [need, self.pieces(need, start, stop)]
-                    for name, need in node.needs.items()
-                },
-            }
-            for node, (key, start, stop) in zip(nodes, batch, strict=True)
-        ]
-        costs = [
-            (node.step.cost, b["stop"] - b["start"]) for node, b in zip(nodes, blocks, strict=True)
-        ]
-        needs = [need for block in blocks for need in block["needs"].values()]
-        return {
-            "rule": rule,
-            "blocks": blocks,
-            "inputs": sorted({piece[0] for _, pieces in needs for piece in pieces}),
-            "study_folder": str(self.sources.folder),
-            "code": {module: value for node in nodes for module, value in node.code.items()},
-            "files": {path: value for node in nodes for path, value in node.files.items()},
-            "threads": max(node.step.threads for node in nodes),
-            **resources(
-                seconds=sum(cost.seconds * n for cost, n in costs),
-                memory_bytes=max(cost.memory_bytes for cost, _ in costs),
-            ),
+    def __init__(
+        self, work: Path, scenes: Mapping[str, Trials], batch_size: int | None, cumulants_code: str
+    ) -> None:
+        self._work, self._scenes, self._cumulants_code = work, scenes, cumulants_code
+        self._least_load = 1 / (batch_size or BATCH_TRIALS)
+        seconds: dict[str, float] = defaultdict(float)
+        for trials in scenes.values():
+            seconds["batch"] += trials.n_trials * self._shared_seconds(trials)
+            for demand in trials.demands.values():
+                seconds[demand.rule] += demand.n_trials * self._seconds(trials, [demand])
+        self._longest = {
+            rule: min(max(total / JOBS_PER_RULE, least), LONGEST_SECONDS)
+            for rule, total in seconds.items()
+            for least in [BATCH_SECONDS if rule == "batch" else JOB_SECONDS]
         }
 
+    @staticmethod
+    def _shared_seconds(trials: Trials) -> float:
+        return trials.cost.seconds + trials.cumulants.seconds + trials.n_answers * SCORE.seconds
 
-def _within_one_batch(bundles: Sequence[Bundle], loads: Mapping[str, float]) -> Iterator[Bundle]:
-    """Break up any bundle of which a single trial would fill more than a batch."""
-    for keys, start, stop in bundles:
-        if sum(loads[key] for key in keys) <= 1:
-            yield keys, start, stop
-        else:
-            yield from (([key], start, stop) for key in keys)
+    @staticmethod
+    def _seconds(trials: Trials, demands: Sequence[Demand]) -> float:
+        reads_data = any(not demand.order for demand in demands)
+        return reads_data * trials.cost.seconds + sum(demand.cost.seconds for demand in demands)
+
+    def batches(self) -> Iterator[Job]:
+        """Yield the job ``simulate`` of each batch."""
+        taken = _Taken()
+        blocks_of = {}
+        for path in sorted(self._work.glob("*/simulate.h5")):
+            blocks_of[path.parent.name] = [
+                Block(scene, (), *span)
+                for scene, _, start, stop in read_job(path)["work"]
+                if scene in self._scenes
+                for span in taken.take(scene, start, min(stop, self._scenes[scene].n_trials))
+            ]
+        new = [
+            Block(scene, (), *span)
+            for scene, trials in self._scenes.items()
+            for span in taken.take(scene, 0, trials.n_trials)
+        ]
+        blocks_of |= {digest(blocks): blocks for blocks in _pack(new, self._share_of_batch)}
+        for name, blocks in blocks_of.items():
+            if blocks:  # the data is seldom made here, so that its time is not counted
+                cost = _total(blocks, lambda b: self._scenes[b.scene].cost._replace(seconds=5e-4))
+                yield Job("simulate", name, name, blocks, cost)
+
+    def _share_of_batch(self, block: Block) -> float:
+        trials = self._scenes[block.scene]
+        of_time = self._shared_seconds(trials) / self._longest["batch"]
+        return max(of_time, trials.cumulants.disk_bytes / BATCH_BYTES, self._least_load)
+
+    def jobs(self, batch: Job) -> list[Job]:
+        """Return the jobs that run methods on a batch, after the ``cumulants`` that they need."""
+        wanted: dict[str, list[Block]] = defaultdict(list)
+        for scene, _, start, stop in batch.work:
+            for demand in self._scenes[scene].demands.values():
+                if start < (last := min(stop, demand.n_trials)):
+                    wanted[demand.rule].append(Block(scene, [demand.method], start, last))
+        on_cumulants = [b for rule in wanted for b in wanted[rule] if self._order(rule, [b])]
+        order = max((self._order(rule, blocks) for rule, blocks in wanted.items()), default=0)
+        jobs = [job for rule in wanted for job in self._rule_jobs(batch.name, rule, wanted[rule])]
+        cumulants: dict[str, Job] = {}
+        work = _covering(on_cumulants)
+        current = order and self._cumulants_name(batch.name, work, order)
+        for job in jobs:
+            if current and self._order(job.rule, job.work):
+                job.needs = job.needs or [f"{batch.name}/{current}"]
+                name = job.needs[0].partition("/")[2]
+                cumulants[name] = cumulants.get(name) or self._cumulants(batch.name, name, work)
+            else:
+                job.needs = []
+        return [*cumulants.values(), *jobs]
+
+    def _demands(self, rule: str, block: Block) -> list[Demand]:
+        return [self._scenes[block.scene].demands[rule, method] for method in block.methods]
+
+    def _order(self, rule: str, blocks: Iterable[Block]) -> int:
+        return max(demand.order or 0 for block in blocks for demand in self._demands(rule, block))
+
+    def _rule_jobs(self, batch: str, rule: str, wanted: Sequence[Block]) -> Iterator[Job]:
+        def cost(block: Block) -> Cost:
+            trials, demands = self._scenes[block.scene], self._demands(rule, block)
+            memory = trials.cost.memory_bytes + max(d.cost.memory_bytes for d in demands)
+            disk = sum(demand.cost.disk_bytes for demand in demands)
+            return Cost(self._seconds(trials, demands), memory, disk)
+
+        def share(block: Block) -> float:
+            return max(cost(block).seconds / self._longest[rule], self._least_load)
+
+        taken = _Taken()
+        ranges = defaultdict(list)
+        for scene, (method,), start, stop in wanted:
+            ranges[scene, method].append((start, stop))
+
+        def still_free(blocks: Iterable[Block]) -> list[Block]:
+            methods_of = defaultdict(list)
+            for scene, methods, start, stop in blocks:
+                for method in methods:
+                    for first, last in ranges.get((scene, method), ()):
+                        for span in taken.take((scene, method), max(start, first), min(stop, last)):
+                            methods_of[scene, span].append(method)
+            return [Block(scene, methods, *span) for (scene, span), methods in methods_of.items()]
+
+        for path in sorted((self._work / batch / rule).glob("*.h5")):
+            finished = read_job(path)
+            if work := still_free(finished["work"]):
+                yield Job(rule, batch, path.stem, work, _total(work, cost), finished["needs"])
+        # Methods share a job, and so a trial's data, unless one trial of them all overfills it.
+        new = [
+            block._replace(methods=methods)
+            for block in still_free(wanted)
+            for is_heavy in [cost(block).seconds > self._longest[rule]]
+            for methods in ([[method] for method in block.methods] if is_heavy else [block.methods])
+        ]
+        for work in _pack(new, share):
+            yield Job(rule, batch, digest([rule, work]), work, _total(work, cost))
+
+    def _cumulants_name(self, batch: str, work: Sequence[Block], order: int) -> str:
+        """Name cumulants by their order and code, preferring any that are there and will do."""
+        for path in sorted((self._work / batch / "cumulants").glob(f"*-{self._cumulants_code}-*")):
+            finished, taken = read_job(path), _Taken()
+            for scene, _, start, stop in finished["work"]:
+                taken.take(scene, start, stop)
+            if finished["order"] >= order and not any(taken.take(b[0], *b[2:]) for b in work):
+                return path.stem
+        return f"order{order}-{self._cumulants_code}-{digest(work)}"
+
+    def _cumulants(self, batch: str, name: str, work: Sequence[Block]) -> Job:
+        def cost(block: Block) -> Cost:
+            data, own = self._scenes[block.scene].cost, self._scenes[block.scene].cumulants
+            return Cost(data.seconds + own.seconds, data.memory_bytes + own.memory_bytes, own[2])
+
+        order = int(name.partition("-")[0].removeprefix("order"))
+        return Job("cumulants", batch, name, work, _total(work, cost), details={"order": order})
 
 
-def _joined(spans: Iterator[Span]) -> list[Span]:
-    joined: list[Span] = []
-    for start, stop in spans:
-        if joined and joined[-1][1] == start:
-            start = joined.pop()[0]
-        joined.append((start, stop))
-    return joined
+def _covering(blocks: Iterable[Block]) -> list[Block]:
+    """Return the trials that any of these blocks has, given that they start alike."""
+    stops: dict[tuple[str, int], int] = defaultdict(int)
+    for scene, _, start, stop in blocks:
+        stops[scene, start] = max(stops[scene, start], stop)
+    return [Block(scene, (), start, stop) for (scene, start), stop in stops.items()]
+
+
+def _total(blocks: Sequence[Block], cost_of_trial: Callable[[Block], Cost]) -> Cost:
+    costs = [(cost_of_trial(block), block.stop - block.start) for block in blocks]
+    return Cost(
+        sum(n * cost.seconds for cost, n in costs),
+        max(cost.memory_bytes for cost, _ in costs),
+        sum(n * cost.disk_bytes for cost, n in costs),
+    )
+
+
+def _pack(blocks: Sequence[Block], share: Callable[[Block], float]) -> Iterator[list[Block]]:
+    """Cut blocks into the fewest jobs of equal load, where one trial is this ``share`` of a job."""
+    loads = [min(1, share(block)) for block in blocks]
+    total = sum(
+        load * (block.stop - block.start) for block, load in zip(blocks, loads, strict=True)
+    )
+    if total > MOST_JOBS:
+        raise ValueError(f"one rule would need {total:,.0f} jobs; the limit is {MOST_JOBS:,}")
+    room = capacity = total / max(1, math.ceil(total - 1e-9))
+    job = []
+    for (scene, methods, start, stop), load in zip(blocks, loads, strict=True):
+        while start < stop:
+            count = min(stop - start, max(1, math.ceil(room / load - 1e-6)))
+            job.append(Block(scene, methods, start, start + count))
+            start += count
+            room -= count * load
+            if room < 1e-9:
+                yield job
+                job, room = [], capacity
+    if job:
+        yield job

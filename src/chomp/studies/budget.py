@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -10,15 +11,34 @@ from chomp.studies.schema import Study
 
 BASE_MEMORY_MB = 1000  # the libraries, the compiler and a block or two of records
 BASE_MINUTES = 10
+GUESSED_MINUTES = 60  # for a user's part that states no cost
 SLOWEST_MACHINE = 5  # how much longer than the estimate a job is given
 
 
-def resources(*, seconds: float, memory_bytes: float) -> dict[str, int]:
+def resources(*, seconds: float, memory_bytes: float, is_guessed: bool = False) -> dict[str, int]:
     """Return what a job should ask for at its first attempt."""
+    base_minutes = GUESSED_MINUTES if is_guessed else BASE_MINUTES
     return {
         "mem_mb": BASE_MEMORY_MB + math.ceil(memory_bytes / 1e6),
-        "runtime": BASE_MINUTES + math.ceil(SLOWEST_MACHINE * seconds / 60),
+        "runtime": base_minutes + math.ceil(SLOWEST_MACHINE * seconds / 60),
     }
+
+
+def memory_limit(root: Path = Path("/")) -> int:
+    """Return the bytes that this process may use: the machine's, or less if its cgroup says so."""
+    limits = [psutil.virtual_memory().total]
+    membership, groups = root / "proc/self/cgroup", root / "sys/fs/cgroup"
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        name = "memory.limit_in_bytes" if controllers else "memory.max"  # versions 1 and 2
+        for level in (Path(group), *Path(group).parents):
+            with suppress(OSError, ValueError):  # absent, or "max"
+                limits.append(
+                    int((groups / controllers / level.relative_to("/") / name).read_text())
+                )
+    return min(limits)
 
 
 class Budget:
@@ -26,7 +46,7 @@ class Budget:
 
     def __init__(self, study: Study, folder: Path) -> None:
         nearest = next(path for path in (folder, *folder.parents) if path.exists())
-        self.memory_mb = int(1000 * (study.max_memory_gb or psutil.virtual_memory().total / 1e9))
+        self.memory_mb = int(1000 * (study.max_memory_gb or memory_limit() / 1e9))
         self._disk_gb = study.max_disk_gb or shutil.disk_usage(nearest).free / 1e9
         self._spent_gb = 0.0
 

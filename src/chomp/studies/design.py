@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel
 
 from chomp.studies.quantities import FLAGS_OFF, METRICS, Range, as_text
-from chomp.studies.task import unknown
+from chomp.studies.settings import unknown
 
 
 def _ordered(ranges: dict[str, Range]) -> dict[str, Range]:

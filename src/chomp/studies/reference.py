@@ -6,9 +6,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from chomp.studies.schema import Study, Sweep
-from chomp.studies.task import Settings, Task
-from chomp.studies.tasks import TASKS, load_task
+from pydantic import BaseModel
+
+from chomp.studies.figures.catalogue import figures_of
+from chomp.studies.figures.declarations import Declaration
+from chomp.studies.schema import MethodEntry, SceneEntry, Study, Sweep
+from chomp.studies.task import TASKS, Task, load_task
 
 MARKER = "<!-- `make reference` writes the rest from the schema. -->\n"
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
@@ -19,12 +22,13 @@ def _kind(schema: Mapping[str, Any]) -> str:
     if "$ref" in schema:
         return "mapping"
     if "anyOf" in schema:
-        return " or ".join(_kind(one) for one in schema["anyOf"] if one.get("type") != "null")
+        kinds = (_kind(one) for one in schema["anyOf"] if one.get("type") != "null")
+        return " or ".join(dict.fromkeys(kinds))
     if "enum" in schema or "const" in schema:
         return ", ".join(f"`{value}`" for value in schema.get("enum") or [schema["const"]])
     kind = schema.get("type", "any")
     if kind == "array":
-        return f"list of ({_kind(schema.get('items') or schema['prefixItems'][0])})"
+        return f"list of ({_kind(schema.get('items') or schema.get('prefixItems', [{}])[0])})"
     bounds = [f"{sign} {schema[key]:g}" for key, sign in _BOUNDS.items() if key in schema]
     name = "path" if schema.get("format") == "path" else _NAMES.get(kind, kind)
     return f"{name} {', '.join(bounds)}".strip()
@@ -45,7 +49,7 @@ def _rows(schema: Mapping[str, Any], models: Mapping[str, Any], prefix: str) -> 
                 yield from _rows(nested, models, f"{prefix}{key}.")
 
 
-def _table(model: type[Settings]) -> str:
+def _table(model: type[BaseModel]) -> str:
     schema = model.model_json_schema()
     rows = list(_rows(schema, schema.get("$defs", {}), ""))
     header = ["| Key | Type | Default | Meaning |", "| --- | --- | --- | --- |"]
@@ -55,19 +59,22 @@ def _table(model: type[Settings]) -> str:
 def _task_sections(name: str, task: Task) -> Iterator[str]:
     yield f"## Task `{name}`"
     yield f"{task.description} Metrics: {', '.join(f'`{metric}`' for metric in task.metrics)}."
-    yield from ("### Scene", _table(task.scene))
+    for scene_name, scene in task.scenes.items():
+        yield from (f"### Scene `{scene_name}`", scene.description, _table(scene.settings))
     for method_name, method in task.methods.items():
         yield from (f"### Method `{method_name}`", method.description, _table(method.settings))
-    if task.own_method:
+    if task.own_method.model_fields:
         yield from ("### Your own method", _table(task.own_method))
-    if task.figures:
+    if figures := figures_of(name):
         yield "### Figures"
-        yield "\n".join(f"- `{figure}`: {plot.caption}" for figure, plot in task.figures.items())
+        yield "\n".join(f"- `{figure}`: {plot.caption}" for figure, plot in figures.items())
 
 
 def with_reference(text: str) -> str:
     """Return ``text`` with all after the marker written afresh."""
     sections = ["## Study", _table(Study), "## Sweep", _table(Sweep)]
+    sections += ["### Any scene", _table(SceneEntry), "### Any method", _table(MethodEntry)]
+    sections += ["### Any figure", _table(Declaration)]
     for name in TASKS:
         sections += _task_sections(name, load_task(name))
     return text.partition(MARKER)[0] + MARKER + "\n" + "\n\n".join(sections) + "\n"

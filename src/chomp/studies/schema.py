@@ -1,23 +1,24 @@
 """The keys of a study file, and reading one."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-import yaml
-from pydantic import AfterValidator, Field, ValidationError, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
-from chomp.studies.task import Settings, unknown
-from chomp.studies.tasks import TASKS
+from chomp.io.yaml_file import load_yaml, located
+from chomp.studies.design import Ranges
+from chomp.studies.figures.declarations import Declaration, Style
+from chomp.studies.settings import InputPath, Settings, unknown
+from chomp.studies.task import TASKS
 
-NAME_PATTERN = r"\w[\w.+-]{0,99}"
+_NUMBER_AS_TEXT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+")
 
 
 def folder_name(name: str) -> str:
     """Return ``name`` if it is safe as the name of one folder under ``results/``."""
-    if not re.fullmatch(NAME_PATTERN, name):
+    if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
         raise ValueError(
             f"{name!r} cannot name a folder under results/: use up to 100 letters, digits, "
             "'_', '-', '+' and '.', starting with a letter or digit"
@@ -25,15 +26,40 @@ def folder_name(name: str) -> str:
     return name
 
 
+class MethodEntry(Settings):
+    """The keys that any method can have besides its settings."""
+
+    name: str = Field(description="One of the task's, or yours as `module:function`.")
+    label: str | None = Field(None, min_length=1, description="Its name in tables and figures.")
+    n_trials: int | None = Field(None, ge=1, le=10**9, description="Empty: the sweep's.")
+    seconds_per_trial: float | None = Field(
+        None, gt=0, description="Roughly how long it takes, which decides the trials in a job."
+    )
+
+
+class SceneEntry(Settings):
+    """The keys that any scene can have besides its settings."""
+
+    name: str | None = Field(
+        None, description="One of the task's, or yours as `module:function`. Empty: the first."
+    )
+    seconds_per_trial: float | None = Field(None, gt=0, description="Roughly how long it takes.")
+    store: bool = Field(
+        False, description="Keep each trial's data on disk, so that a slow scene runs only once."
+    )
+
+
 class Sweep(Settings):
     """Trials of one task, under each combination of its axes."""
 
     task: str = Field("localise", description="The kind of trial; see the tasks below.")
-    n_trials: int = Field(1, ge=1, le=10**9, description="Trials per condition.")
+    n_trials: int | None = Field(
+        None, ge=1, le=10**9, description="Trials per condition. Empty: 1, or all that a file has."
+    )
     n_timed_trials: int = Field(
         3, ge=0, description="How many of them to time as well, if the task has timings."
     )
-    scene: dict[str, Any] = Field({}, description="The task's scene settings that do not vary.")
+    scene: dict[str, Any] = Field({}, description="The scene's settings that do not vary.")
     axes: dict[str, Any] = Field(
         {}, description="`scene.<key>` or `method.<key>`, each with a list or a range of values."
     )
@@ -41,11 +67,25 @@ class Sweep(Settings):
         [], description="Groups of axes that advance together, where others form a product."
     )
     methods: list[dict[str, Any]] = Field(
-        [],
-        description="Each has a `name`, its settings, and optionally its own `n_trials`. "
-        "Empty: the task's first method.",
+        [], description="Each has a `name` and its settings. Empty: the task's first method."
     )
-    figures: list[str] = Field([], description="The task's figures to draw besides the defaults.")
+    metrics: list[dict[str, Any]] = Field(
+        [], description="Your own, as `module:function`, besides those of the task."
+    )
+    hit_radius: float | None = Field(
+        None,
+        ge=0,
+        description="How near to a source a pick must be, in pixels. Empty: on its pixel, or "
+        "within 5 for `recording`.",
+    )
+    depends_on: list[InputPath] = Field(
+        [], description="Files or folders that your own parts open by themselves."
+    )
+    reference: str | None = Field(
+        None, description="The method that the others are compared with. Empty: the first."
+    )
+    ranges: Ranges = Field({}, description="`[least, greatest]` of each metric of your own.")
+    figures: list[Declaration] = Field([], description="Figures to draw besides the defaults.")
     batch_size: int | None = Field(
         None, ge=1, description="Most trials in one job. Empty: follows from the problem's size."
     )
@@ -57,12 +97,15 @@ class Sweep(Settings):
             raise unknown("task", name, TASKS)
         return name
 
-    @field_validator("methods", mode="before")
+    @field_validator("scene", mode="before")
     @classmethod
-    def _bare_names(cls, methods: Any) -> Any:
-        if not isinstance(methods, list):
-            return methods
-        return [{"name": method} if isinstance(method, str) else method for method in methods]
+    def _bare_name(cls, part: Any) -> Any:
+        return {"name": part} if isinstance(part, str) else part
+
+    @field_validator("methods", "metrics", mode="before")
+    @classmethod
+    def _bare_names(cls, parts: Any) -> Any:
+        return list(map(cls._bare_name, parts)) if isinstance(parts, list) else parts
 
 
 class Study(Settings):
@@ -73,11 +116,12 @@ class Study(Settings):
     )
     seed: int = Field(0, ge=0, description="Every trial's seed follows from this.")
     max_memory_gb: float | None = Field(
-        None, gt=0, description="Refuse a study with a larger job. Empty: this machine's memory."
+        None, gt=0, description="Refuse a study with a larger job. Empty: the memory allowed here."
     )
     max_disk_gb: float | None = Field(
         None, gt=0, description="Refuse a run that would write more. Empty: the free space."
     )
+    style: Style = Field(Style(), description="The look of every figure.")
     sweeps: dict[str, Sweep] = Field(min_length=1, description="Sweeps by name.")
 
     @field_validator("sweeps")
@@ -90,55 +134,24 @@ class Study(Settings):
         return sweeps
 
 
-class _Loader(yaml.SafeLoader):
-    """YAML whose keys are text and unique, and in which ``1e-3`` is a number."""
-
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node = super().compose_mapping_node(anchor)
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
-                if key.value in seen:
-                    line = key.start_mark.line + 1
-                    raise ValueError(f"line {line}: the key {key.value!r} is duplicated")
-                seen.add(key.value)
-                key.tag = "tag:yaml.org,2002:str"
-        return node
-
-
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
-)
-
-
-def _describe(problem: Mapping[str, Any]) -> str:
-    where = ".".join(map(str, problem["loc"]))
-    if problem["type"] == "value_error":
-        what = str(problem["ctx"]["error"])
-    elif problem["type"] == "missing":
-        what = "this key is required"
-    else:
-        what = f"{problem['msg']}, not {problem['input']!r}"
-    return f"{where}: {what}" if where else what
-
-
-@contextmanager
-def located(where: object) -> Iterator[None]:
-    """Say ``where`` in a study any error about its settings arose."""
-    try:
-        yield
-    except ValidationError as error:
-        raise ValueError(f"{where}: {'; '.join(map(_describe, error.errors()))}") from None
-    except (ValueError, yaml.YAMLError) as error:
-        raise ValueError(f"{where}: {error}") from None
-
-
 def read_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
-    """Read and check a study file, whose top-level keys ``overrides`` may replace."""
-    with located(path), path.open("rb") as file:
-        given = yaml.load(file, _Loader)
+    """Check a study file, whose top-level keys ``overrides`` may replace.
+
+    If ``overrides`` holds a whole study, the file need not exist.
+    """
+    with located(path):
+        given = load_yaml(path) if path.is_file() else {}
         if not isinstance(given, dict):
             raise ValueError("a study is a mapping with the key 'sweeps'")
-        given.update(overrides or {})
-        stem = re.sub(r"[^\w.+-]+", "_", path.stem)
-        return Study.model_validate(given | {"study": str(given.get("study") or stem)})
+        given.update(_as_we_read(dict(overrides or {})))
+        given["study"] = str(given.get("study") or re.sub(r"[^\w.+-]+", "_", path.stem))
+        return Study.model_validate(given, context={"folder": path.resolve().parent})
+
+
+def _as_we_read(value: Any) -> Any:
+    """Mend what Snakemake has read: it takes ``1e-3`` for text, and the key 2024 for a number."""
+    if isinstance(value, Mapping):
+        return {str(key): _as_we_read(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_we_read, value))
+    return float(value) if isinstance(value, str) and _NUMBER_AS_TEXT.fullmatch(value) else value

@@ -1,95 +1,96 @@
-"""Expand a sweep into its conditions, and each condition's methods."""
+"""Expand a sweep into its conditions, each with a scene and its methods."""
 
 import copy
-import inspect
-import itertools
 import json
-import math
-import pkgutil
-import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
+from chomp.io.yaml_file import located
+from chomp.studies import own_parts
+from chomp.studies.axes import Spaced, axis_groups, axis_values, check_size, product
 from chomp.studies.digests import digest, plain
-from chomp.studies.schema import Sweep, located
-from chomp.studies.task import Method, Settings, Task, Variant, unknown
+from chomp.studies.schema import MethodEntry, SceneEntry, Sweep
+from chomp.studies.settings import SUMMARY_COLUMNS, TRIAL_COLUMNS, keys_of, unknown
+from chomp.studies.task import Part, Task, Variant
 
-MAX_CELLS = 200_000
-RESERVED_COLUMNS = ("condition", "trial", "method", "status", "reason", "seed", "metric", "n")
+Finder = Callable[[str], Part]
 
 
 @dataclass(frozen=True)
 class Condition:
-    """One value of each axis. ``methods`` pairs each variant with its number of trials."""
+    """One value of each axis. ``methods`` pairs each variant with its own ``n_trials``, if any."""
 
     values: Mapping[str, Any]
-    scene: Settings
-    methods: Sequence[tuple[Variant, int]]
+    scene: Variant
+    methods: Sequence[tuple[Variant, int | None]]
 
 
-class _Spaced(float):
-    """A value from a range, which a setting that counts something takes rounded."""
+def expand(sweep: Sweep, task: Task, folder: Path) -> list[Condition]:
+    """Return a sweep's distinct conditions. Paths in it are relative to ``folder``."""
+    find_scene = _finder("scene", task.scenes, partial(own_parts.own_scene, folder=folder))
+    own_method = partial(own_parts.own_method, folder=folder, task=task)
+    find_method = _finder("method", task.methods, own_method)
+    values = {}
+    for axis, given in sweep.axes.items():
+        if axis != "scene" and not axis.startswith(("scene.", "method.")):
+            usual = next(iter(task.scenes.values())).settings.model_fields
+            raise unknown("axis", axis, [f"scene.{key}" for key in (*usual, axis)])
+        with located(f"axis {axis}"):
+            values[axis] = axis_values(given)
+    conditions: dict[str, Condition] = {}
+    methods: dict[str, list[tuple[Variant, int | None]]] = {}
+    points = list(product([{axis: values[axis] for axis in g} for g in axis_groups(sweep)]))
+    for point in points:
+        from_axes = {a.removeprefix("method."): v for a, v in point.items() if a[0] == "m"}
+        if (key := repr(from_axes)) not in methods:
+            entries = sweep.methods or [{"name": next(iter(task.methods))}]
+            methods[key] = _methods(entries, find_method, from_axes, folder)
+            check_size(len(points) * len(methods[key]))
+        with located("scene"):
+            scene = _scene(
+                {"name": next(iter(task.scenes))} | sweep.scene, find_scene, point, folder
+            )
+        for name, value in from_axes.items():
+            if isinstance(value, Spaced):  # as the methods took it
+                taken = (v.settings[name] for v, _ in methods[key] if name in v.settings)
+                point[f"method.{name}"] = next(taken)
+        ordered = {axis: point[axis] for axis in sweep.axes}
+        conditions.setdefault(repr(ordered), Condition(ordered, scene, methods[key]))
+    return list(conditions.values())
 
 
-def axis_values(given: Any) -> list[Any]:
-    """Return the values of a list, or of ``{linear: [first, last, n]}`` or ``{log: ...}``."""
-    if isinstance(given, list) and given:
-        return given
-    if not isinstance(given, dict) or len(given) != 1:
-        raise ValueError(f"give a list of values, or a linear or log range, not {given!r}")
-    ((kind, limits),) = given.items()
-    if kind not in ("linear", "log"):
-        raise unknown("range", kind, ("linear", "log"))
-    match limits:
-        case [int() | float() as first, int() | float() as last, int(n)] if 2 <= n <= MAX_CELLS:
-            fractions = [index / (n - 1) for index in range(n)]
-        case _:
-            raise ValueError(f"a range is [first, last, 2 to {MAX_CELLS} values], not {limits!r}")
-    if kind == "linear":
-        values = [first * (1 - fraction) + last * fraction for fraction in fractions]
-    elif min(first, last) > 0:
-        values = [first * (last / first) ** fraction for fraction in fractions]
-    else:
-        raise ValueError(f"a log range needs positive ends, not {limits!r}")
-    # Rounded, so that a longer or finer range repeats these values exactly and reuses their trials.
-    return [_Spaced(f"{value:.12g}") for value in values]
+def own_metrics(sweep: Sweep, task: Task, folder: Path) -> list[Variant]:
+    """Return the user's metrics, each labelled with the column that a single number would get."""
+    find = _finder("metric", {}, partial(own_parts.own_metric, folder=folder))
+    metrics: dict[str, Variant] = {}
+    for entry in sweep.metrics:
+        given = dict(entry)
+        name = str(given.pop("name", ""))
+        if name in task.metrics and not given:  # which every sweep has
+            continue
+        with located(f"metric {name}"):
+            part = find(name)
+            label = str(given.pop("label", part.function.replace(":", ".").rpartition(".")[2]))
+            if label in (*metrics, *task.metrics, *TRIAL_COLUMNS):
+                raise ValueError(f"there is a column {label!r} already; give this one a label")
+            metrics[label] = _variant(name, part, given, folder, label=label)
+    return list(metrics.values())
 
 
-def axis_groups(sweep: Sweep) -> list[list[str]]:
-    """Return the axes in groups that advance together, in the order of the file."""
-    group_of = {axis: [axis] for axis in sweep.axes}
-    for axis, count in Counter(itertools.chain(*sweep.paired)).items():
-        if axis not in sweep.axes:
-            raise unknown("paired axis", axis, sweep.axes)
-        if count > 1:
-            raise ValueError(f"the axis {axis!r} is paired more than once")
-    group_of |= {axis: group for group in sweep.paired for axis in group}
-    return [list(group) for group in dict.fromkeys(map(tuple, group_of.values()))]
+def _finder(kind: str, built_in: Mapping[str, Part], own: Finder) -> Finder:
+    @cache
+    def find(name: str) -> Part:
+        if name not in built_in and not own_parts.is_import_path(name):
+            raise unknown(kind, name, [*built_in, "module:function"])
+        return built_in.get(name) or own(name)
 
-
-def _product(groups: Sequence[Mapping[str, list[Any]]]) -> Iterator[dict[str, Any]]:
-    for group in groups:
-        if len({len(values) for values in group.values()}) > 1:
-            lengths = ", ".join(f"{axis} has {len(values)}" for axis, values in group.items())
-            raise ValueError(f"paired axes need as many values each, but {lengths}")
-    rows = [list(zip(*group.values(), strict=True)) for group in groups]
-    _check_size(math.prod(map(len, rows)))
-    names = list(itertools.chain(*groups))
-    for choice in itertools.product(*rows):
-        yield dict(zip(names, itertools.chain(*choice), strict=True))
-
-
-def _check_size(n_cells: int) -> None:
-    if n_cells > MAX_CELLS:
-        raise ValueError(
-            f"{n_cells:,} or more combinations of conditions and methods; "
-            f"a sweep may hold {MAX_CELLS:,}"
-        )
+    return find
 
 
 def _parent(settings: dict[str, Any], keys: Sequence[Any]) -> dict[str, Any]:
@@ -100,69 +101,66 @@ def _parent(settings: dict[str, Any], keys: Sequence[Any]) -> dict[str, Any]:
     return settings
 
 
-def _validate(model: type[Settings], given: dict[str, Any], folder: Path) -> Settings:
+def _validate(model: type[BaseModel], given: dict[str, Any], folder: Path) -> BaseModel:
     """Check settings, rounding in place those values of a range that must be whole."""
     try:
         return model.model_validate(given, context={"folder": folder})
     except ValidationError as error:
         for problem in error.errors():
-            if problem["type"] == "int_from_float" and isinstance(problem["input"], _Spaced):
+            if problem["type"] == "int_from_float" and isinstance(problem["input"], Spaced):
                 keys: Any = problem["loc"]
                 _parent(given, keys)[keys[-1]] = round(problem["input"])
                 return _validate(model, given, folder)
         raise
 
 
-def _own_method(name: str, settings: type[Settings], folder: Path) -> Method:
-    """Import a user's function now, so that a slip in its path stops the run before any job."""
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-    path = name if ":" in name else ":".join(name.rsplit(".", 1))
-    try:
-        pkgutil.resolve_name(path)
-    except Exception as error:
-        raise ValueError(f"cannot import it: {type(error).__name__}: {error}") from None
-    return Method(name, path, settings)
+def _variant(name: str, part: Part, given: dict[str, Any], folder: Path, **more: Any) -> Variant:
+    if part.is_own:  # its function may well need a whole number where the range has one
+        given |= {k: int(v) for k, v in given.items() if isinstance(v, Spaced) and v.is_integer()}
+    model = _validate(part.settings, given, folder)
+    settings = {key: getattr(model, field) for key, field in keys_of(part.settings).items()}
+    if part.is_own:  # a default such as an array is the function's own business
+        simple = str | int | float | tuple | list | None
+        settings = {k: v for k, v in settings.items() if k in given or isinstance(v, simple)}
+    return Variant(name, part, model, settings | (model.model_extra or {}), set(given), **more)
 
 
-def _setting_names(task: Task, method: Method) -> list[str] | None:
-    """Return the settings that a method takes, or None if it takes any."""
-    names = list(method.settings.model_fields)
-    if method.settings is not task.own_method:
-        return names
-    parameters = inspect.signature(pkgutil.resolve_name(method.function)).parameters.values()
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-        return None
-    return names + [parameter.name for parameter in parameters]
+def _take_entry(model: Any, given: dict[str, Any], find: Finder) -> tuple[Any, Part]:
+    """Remove the keys that any scene or method can have, unless its function names them too."""
+    entry = model.model_validate({key: given[key] for key in model.model_fields if key in given})
+    part = find(entry.name)
+    for key in model.model_fields:
+        if key == "name" or key not in keys_of(part.settings):
+            given.pop(key, None)
+    return entry, part
 
 
-def _variants(
-    sweep: Sweep, task: Task, from_axes: Mapping[str, Any], folder: Path
-) -> list[tuple[Variant, int]]:
-    found: dict[str, tuple[Variant, int]] = {}
+def _methods(
+    entries: Sequence[Mapping[str, Any]], find: Finder, from_axes: Mapping[str, Any], folder: Path
+) -> list[tuple[Variant, int | None]]:
+    found: dict[str, tuple[Variant, int | None]] = {}
     known: list[str] = []
-    for entry in sweep.methods or [{"name": next(iter(task.methods))}]:
-        given = dict(entry)
-        name, n_trials = str(given.pop("name", "")), given.pop("n_trials", sweep.n_trials)
-        if name not in task.methods and not (task.own_method and {".", ":"} & set(name)):
-            raise unknown("method", name, task.methods)
-        with located(f"method {name}"):
-            method = task.methods.get(name) or _own_method(name, task.own_method, folder)  # type: ignore[arg-type]
-            n_trials = Sweep.model_validate({"n_trials": n_trials}).n_trials
-            names = _setting_names(task, method)
-            names = [*given, *from_axes] if names is None else names
+    for given in map(dict, entries):
+        with located(f"method {given.get('name', '')}"):
+            entry, part = _take_entry(MethodEntry, given, find)
+            takes_any = part.settings.model_config["extra"] == "allow"
+            names = [*keys_of(part.settings), *([*given, *from_axes] if takes_any else [])]
             known += names
             for key in given:
                 if key not in names:
-                    raise unknown("key", key, [*names, "n_trials"])
+                    raise unknown("key", key, [*names, *MethodEntry.model_fields])
                 if key in from_axes:
                     raise ValueError(f"{key!r} is set both here and by the axis method.{key}")
             shared = {key: value for key, value in from_axes.items() if key in names}
-            for choice in _product([{key: _choices(value)} for key, value in given.items()]):
-                settings = dict(_validate(method.settings, choice | shared, folder))
-                variant = Variant(name, method.function, settings)
-                key = digest(plain(variant))
-                found[key] = variant, max(n_trials, found.get(key, (variant, 0))[1])
+            choices = list(product([{key: _choices(value)} for key, value in given.items()]))
+            for choice in choices:
+                varied = [f"{k} {cell_value(v)}" for k, v in choice.items() if v != given[k]]
+                label = entry.label and ", ".join([entry.label, *varied * (len(choices) > 1)])
+                more = {"label": label, "seconds": entry.seconds_per_trial}
+                variant = _variant(entry.name, part, choice | shared, folder, **more)
+                key = digest(plain([entry.name, label, variant.settings]))
+                if key not in found or (entry.n_trials or 10**9) > (found[key][1] or 10**9):
+                    found[key] = variant, entry.n_trials
     for key in from_axes:
         if key not in known:
             raise unknown("axis", f"method.{key}", (f"method.{name}" for name in known))
@@ -174,42 +172,23 @@ def _choices(value: Any) -> list[Any]:
     return axis_values(value) if is_range or isinstance(value, list) else [value]
 
 
-def expand(sweep: Sweep, task: Task, folder: Path) -> list[Condition]:
-    """Return a sweep's distinct conditions. Paths in it are relative to ``folder``."""
-    values = {}
-    for axis, given in sweep.axes.items():
-        if not axis.startswith(("scene.", "method.")):
-            raise unknown("axis", axis, (f"scene.{key}" for key in task.scene.model_fields))
-        with located(f"axis {axis}"):
-            values[axis] = axis_values(given)
-    conditions: dict[str, Condition] = {}
-    methods: dict[str, list[tuple[Variant, int]]] = {}
-    points = list(_product([{axis: values[axis] for axis in g} for g in axis_groups(sweep)]))
-    for point in points:
-        from_axes = {a.removeprefix("method."): v for a, v in point.items() if a[0] == "m"}
-        if (key := repr(from_axes)) not in methods:
-            methods[key] = _variants(sweep, task, from_axes, folder)
-            _check_size(len(points) * len(methods[key]))
-        with located("scene"):
-            scene = _scene(sweep, task, point, folder)
-        for name, value in from_axes.items():
-            if isinstance(value, _Spaced):  # as the methods took it
-                taken = (v.settings[name] for v, _ in methods[key] if name in v.settings)
-                point[f"method.{name}"] = next(taken)
-        ordered = {axis: point[axis] for axis in sweep.axes}
-        conditions.setdefault(repr(ordered), Condition(ordered, scene, methods[key]))
-    return list(conditions.values())
-
-
-def _scene(sweep: Sweep, task: Task, point: dict[str, Any], folder: Path) -> Settings:
+def _scene(fixed: dict[str, Any], find: Finder, point: dict[str, Any], folder: Path) -> Variant:
     """Return the scene at ``point``, whose values become those that the scene took."""
-    given = copy.deepcopy(sweep.scene)
-    keys_of = {axis: axis.split(".")[1:] for axis in sorted(point) if axis.startswith("scene.")}
-    for axis, keys in keys_of.items():
+    changes = point.get("scene", {})
+    if not isinstance(changes, dict):
+        raise ValueError(f"a value of the axis scene is a mapping of settings, not {changes!r}")
+    given = copy.deepcopy(fixed | {key: v for key, v in changes.items() if key != "label"})
+    if "scene" in point:
+        stated = ", ".join(f"{key} {cell_value(value)}" for key, value in changes.items())
+        point["scene"] = changes.get("label") or stated or "default"
+    keys_at = {axis: axis.split(".")[1:] for axis in sorted(point) if axis.startswith("scene.")}
+    for axis, keys in keys_at.items():
         _parent(given, keys)[keys[-1]] = copy.deepcopy(point[axis])
-    scene = _validate(task.scene, given, folder)
-    for axis, keys in keys_of.items():
-        if isinstance(point[axis], _Spaced):
+    entry, part = _take_entry(SceneEntry, given, find)
+    more = {"seconds": entry.seconds_per_trial, "store": entry.store}
+    scene = _variant(entry.name, part, given, folder, **more)
+    for axis, keys in keys_at.items():
+        if isinstance(point[axis], Spaced):
             point[axis] = _parent(given, keys)[keys[-1]]
     return scene
 
@@ -228,7 +207,7 @@ def column_names(sweep: Sweep, task: Task, conditions: Sequence[Condition]) -> d
         }
     paths = list(dict.fromkeys([*(f"method.{key}" for key in varying), *sweep.axes]))
     last_parts = [path.rpartition(".")[2] for path in paths]
-    counts = Counter([*last_parts, *RESERVED_COLUMNS, *task.metrics])
+    counts = Counter([*last_parts, *TRIAL_COLUMNS, *SUMMARY_COLUMNS, *task.metrics])
     return {p: last if counts[last] == 1 else p for p, last in zip(paths, last_parts, strict=True)}
 
 

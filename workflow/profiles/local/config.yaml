@@ -1,3 +1,2 @@
-cores: all
 retries: 1
 show-failed-logs: true

@@ -7,8 +7,3 @@ latency-wait: 60
 show-failed-logs: true
 # Unlike sacct, this works on clusters with no accounting.
 slurm-status-command: squeue
-set-threads:
-  timing: 1
-set-resources:
-  timing:
-    slurm_extra: "'--exclusive'"

@@ -14,7 +14,7 @@ from chomp.studies.design import Design, find_method, matching_methods
 from chomp.studies.figures.catalogue import figures_of
 from chomp.studies.figures.declarations import COMMON_KEYS, KINDS, Declaration
 from chomp.studies.quantities import TIMING_METRICS, as_text
-from chomp.studies.task import unknown
+from chomp.studies.settings import unknown
 
 MAX_PANELS = 100
 MAX_COLOURS = 36

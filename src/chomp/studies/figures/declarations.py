@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from chomp.studies.task import InputPath, Settings, unknown
+from chomp.studies.settings import InputPath, Settings, unknown
 
 # For each kind: the key that names its metrics, and the keys that name settings or the method.
 KINDS = {

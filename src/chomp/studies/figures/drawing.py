@@ -26,7 +26,7 @@ from chomp.studies.figures.defaults import default_figure, idle_metrics
 from chomp.studies.figures.looks import Looks
 from chomp.studies.figures.planning import INDEX_FILE, FigurePlan, values_file
 from chomp.studies.quantities import TIMING_METRICS
-from chomp.studies.task import unknown
+from chomp.studies.settings import unknown
 
 if TYPE_CHECKING:
     from chomp.studies.results import SweepResults

@@ -12,7 +12,7 @@ from chomp.studies.figures.checks import checked, own_function
 from chomp.studies.figures.colours import method_colours
 from chomp.studies.figures.declarations import Declaration, Style
 from chomp.studies.quantities import TIMING_METRICS, as_text
-from chomp.studies.task import unknown
+from chomp.studies.settings import unknown
 
 INDEX_FILE = "figures.json"
 _TABLES = ("trials", "summary", "differences", "timing")

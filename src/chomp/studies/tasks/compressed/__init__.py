@@ -1,0 +1,1 @@
+"""The task ``compressed``: recover states from fewer measurements than states."""

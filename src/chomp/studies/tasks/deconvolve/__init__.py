@@ -1,0 +1,1 @@
+"""The task ``deconvolve``: recover the spikes behind calcium traces."""

@@ -1,1 +1,0 @@
-"""The steps of the tasks ``deconvolve``, ``compressed`` and ``chain``."""

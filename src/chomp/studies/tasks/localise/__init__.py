@@ -1,0 +1,1 @@
+"""The task ``localise``: find the sources in a series of frames."""
