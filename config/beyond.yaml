@@ -102,3 +102,66 @@ sweeps:
     methods:
       - {name: chomp, order: [2, 4]}
       - {name: refit}
+
+  # Gaussian spots as a camera sees them, with one flaw at a time and then all at once.
+  flaws:
+    n_trials: 20
+    n_timed_trials: 0
+    hit_radius: 1.5
+    scene:
+      field_shape: [48, 48]
+      patch_shape: [7, 7]
+      n_frames: 500
+      n_sources: 15
+      min_distance: 5
+      spot_width: 1.2
+      background: 100
+      signal_mean: 4
+      signal_variance: 50
+      signal_skewness: 3.5
+    axes:
+      scene:
+        - {label: none}
+        - {label: between pixels, between_pixels: true}
+        - {label: uneven widths, spot_width_spread: 0.15}
+        - {label: bleaching, bleaching: 0.1}
+        - {label: flicker, flicker: 0.01}
+        - {label: a dropped frame, n_dropped_frames: 1}
+        - {label: hot pixels, n_hot_pixels: 2}
+        - {label: uneven background, background_ramp: 20}
+        - {label: slow noise, noise_time_correlation: 0.9}
+        - label: all
+          between_pixels: true
+          spot_width_spread: 0.15
+          bleaching: 0.1
+          flicker: 0.01
+          n_dropped_frames: 1
+          n_hot_pixels: 2
+          background_ramp: 20
+          noise_time_correlation: 0.9
+    methods:
+      - {name: refit, given_count: false, given_noise_std: false}
+      - {name: chomp, given_count: false, given_noise_std: false}
+      - {name: group_lasso, given_count: false, given_noise_std: false}
+
+  # Traces that break the model of FCSS, in one way at a time.
+  trace_flaws:
+    task: deconvolve
+    n_trials: 20
+    n_timed_trials: 0
+    scene: {n_traces: 1}
+    axes:
+      scene:
+        - {label: none}
+        - {label: running mean, running_mean_frames: 3}
+        - {label: smoothed, smoothing_frames: 2}
+        - {label: coloured noise, noise_correlation: 0.5}
+        - {label: interpolated, interpolated: true}
+        - {label: heavy tails, noise_tail: 0.5}
+        - {label: shot noise, shot_noise: 2}
+        - {label: flashes, flash_rate_hz: 0.1}
+        - {label: a step up, step: 3}
+        - {label: a step down, step: -3}
+        - {label: dips, dip_rate_hz: 0.1}
+        - {label: sustained firing, sustained_rate_hz: 12}
+    methods: [fcss, nonnegative, template_matching]

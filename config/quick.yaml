@@ -17,11 +17,8 @@ sweeps:
 
   recordings:
     task: recording
-    n_trials: 2
     scene:
       simulation: {field_shape: [64, 96], n_frames: 500, n_cells: 14, max_shift: 3, bleaching: 0.1}
-    axes:
-      scene.simulation.photons: [1, 4]
     methods:
       - {name: chomp, correct_motion: [true, false]}
 

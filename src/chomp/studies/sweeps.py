@@ -177,7 +177,7 @@ def _scene(fixed: dict[str, Any], find: Finder, point: dict[str, Any], folder: P
     changes = point.get("scene", {})
     if not isinstance(changes, dict):
         raise ValueError(f"a value of the axis scene is a mapping of settings, not {changes!r}")
-    given = copy.deepcopy(fixed | {key: v for key, v in changes.items() if key != "label"})
+    given = copy.deepcopy(_merged(fixed, {key: v for key, v in changes.items() if key != "label"}))
     if "scene" in point:
         stated = ", ".join(f"{key} {cell_value(value)}" for key, value in changes.items())
         point["scene"] = changes.get("label") or stated or "default"
@@ -191,6 +191,12 @@ def _scene(fixed: dict[str, Any], find: Finder, point: dict[str, Any], folder: P
         if isinstance(point[axis], Spaced):
             point[axis] = _parent(given, keys)[keys[-1]]
     return scene
+
+
+def _merged(fixed: Any, changes: Any) -> Any:
+    if not (isinstance(fixed, dict) and isinstance(changes, dict)):
+        return changes
+    return fixed | {key: _merged(fixed.get(key), value) for key, value in changes.items()}
 
 
 def column_names(sweep: Sweep, task: Task, conditions: Sequence[Condition]) -> dict[str, str]:
