@@ -39,6 +39,8 @@ if TYPE_CHECKING:
     from chomp.simulation.movies import simulate_movie as simulate_movie
     from chomp.simulation.scenes import Scene as Scene
     from chomp.simulation.scenes import simulate as simulate
+    from chomp.studies.results import StudyResults as StudyResults
+    from chomp.studies.results import SweepResults as SweepResults
 
 __version__ = "0.2.0"
 
@@ -53,6 +55,8 @@ _MODULE_OF = {
     "Roi": "imaging.rois",
     "Scene": "simulation.scenes",
     "Sources": "localisation.sources",
+    "StudyResults": "studies.results",
+    "SweepResults": "studies.results",
     "Traces": "imaging.traces",
     "VolumeAnalysis": "imaging.analysis",
     "analyse_movie": "recording.analyse_movie",
