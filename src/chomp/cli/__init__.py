@@ -6,6 +6,7 @@ import gc
 import typer
 
 from chomp.cli.cells import cells, refresh
+from chomp.cli.compile import compile_kernels
 from chomp.cli.deconvolve import deconvolve
 from chomp.cli.localise import localise
 from chomp.cli.run import run
@@ -33,3 +34,4 @@ app.command()(localise)
 app.command()(deconvolve)
 app.command()(cells)
 app.command()(refresh)
+app.command("compile")(compile_kernels)
