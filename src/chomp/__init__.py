@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from chomp.imaging.cells import find_cells as find_cells
     from chomp.imaging.extraction import extract_traces as extract_traces
     from chomp.imaging.motion import Registration as Registration
-    from chomp.imaging.registration import register as register
+    from chomp.imaging.registration.register import register as register
     from chomp.imaging.results import Cells as Cells
     from chomp.imaging.rois import Roi as Roi
     from chomp.imaging.traces import Traces as Traces
@@ -73,7 +73,7 @@ _MODULE_OF = {
     "open_movie": "io.movie",
     "read_rois": "io.rois",
     "read_traces": "io.traces",
-    "register": "imaging.registration",
+    "register": "imaging.registration.register",
     "simulate": "simulation.scenes",
     "simulate_calcium": "simulation.calcium",
     "simulate_compressive": "simulation.compressive",

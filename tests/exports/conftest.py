@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from chomp.imaging.motion import AlignmentQuality, Registration
 from chomp.imaging.results import Cells
 from chomp.imaging.traces import Traces
-from chomp.io.cells_file import start_cells_file
+from chomp.io.cells_writer import start_cells_file
 from chomp.recording.settings import SpikeSettings
 from chomp.recording.stages.deconvolve_cells import deconvolve_cells
 

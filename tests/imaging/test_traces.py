@@ -65,3 +65,40 @@ def test_traces_are_in_the_movies_units_and_dff_is_a_fraction(rng):
     np.testing.assert_allclose(traces.dff[:, 0], (own - 30) / 40, atol=0.002)
     with pytest.raises(ValueError, match="belong to a movie of shape"):
         chomp.extract_traces(movie[1:], Cells(**fields))
+
+
+@pytest.fixture(scope="module")
+def moving():
+    truth = simulate_movie(field_shape=FIELD, n_frames=400, n_cells=10, photons=8, max_shift=3)
+    movie = truth[:]
+    return movie, true_cells(truth, movie)
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(1, 100), (25, 8000), (0.01, -3)])
+def test_dff_does_not_depend_on_the_detector_or_channel(moving, gain, offset):
+    movie, cells = moving
+    plain, other = (chomp.extract_traces(m, cells) for m in (movie, offset + gain * (1.0 * movie)))
+    assert plain.dark_level == pytest.approx(0, abs=0.6)  # of 8 photons
+    assert (other.dark_level - offset) / gain == pytest.approx(plain.dark_level, abs=0.01)
+    np.testing.assert_allclose(other.dff, plain.dff, atol=0.003)
+
+
+def test_without_shot_noise_the_dark_level_is_the_darkest_and_the_user_is_told(moving, rng):
+    cells = moving[1]
+    movie = 50 + cells.mean_image + rng.normal(0, 0.1, moving[0].shape)
+    with pytest.warns(UserWarning, match="darkest pixels"):
+        traces = chomp.extract_traces(movie, cells)
+    assert traces.dark_level == pytest.approx(50 + cells.mean_image.min(), abs=0.3)
+
+
+def test_a_cell_where_the_movie_is_missing_has_no_trace(moving):
+    movie, cells = moving[0].astype(float), moving[1]
+    movie[:, cells.masks[[0]].toarray().reshape(FIELD) > 0] = np.nan
+    with pytest.warns(UserWarning, match="no trace: 0."):
+        traces = chomp.extract_traces(movie, cells)
+    assert np.isnan(traces.dff).all(axis=0).tolist() == [True] + [False] * 9
+
+
+def test_cells_with_one_outline_are_named(moving):
+    with pytest.warns(UserWarning, match="same outline.*: 3 and 3"):
+        chomp.extract_traces(moving[0], moving[1][[0, 3, 3]])

@@ -3,6 +3,7 @@ import pytest
 import tifffile
 from typer.testing import CliRunner
 
+import chomp
 from chomp.cli import app
 from chomp.imaging.scores import score_cells
 from chomp.io.cells_file import CellsFile
@@ -109,3 +110,33 @@ def test_bad_input_gets_one_line_and_writes_nothing(parts, tmp_path, options, me
     assert result.stderr.count("\n") == 1
     assert message in result.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_warnings_reach_the_terminal_the_file_and_the_page(parts, tmp_path):
+    result = cells(parts, "--out", tmp_path)
+    said = "Left out 20 outlying frames, flooded with light, dark or empty: 240-259."
+    assert f"warning: {said}" in result.stderr
+    assert said in chomp.load(tmp_path / "cells.h5").warnings
+    assert said in (tmp_path / "report.html").read_text()
+
+
+def test_other_outlines_reuse_the_motion_until_the_movie_changes(truth, tmp_path, monkeypatch):
+    movie, out, rois = tmp_path / "movie.npy", tmp_path / "out", tmp_path / "two.json"
+    np.save(movie, truth[:200])
+    assert cells(movie, "--out", out, "--confidence", "0.8").exit_code == 0
+    before = chomp.load(out / "cells.h5")
+    write_regions(rois, [roi.pixels for roi in before.cells[:2].rois()])
+
+    def refuse(*_, **__):
+        raise ValueError("estimated again")
+
+    monkeypatch.setattr("chomp.imaging.registration.register.register", refuse)
+    refresh = ["refresh", str(out), "--rois", str(rois)]
+    assert CliRunner().invoke(app, refresh).exit_code == 0
+    after = chomp.load(out / "cells.h5")
+    assert (len(after.cells), after.spikes.confidence) == (2, 0.8)
+    np.testing.assert_array_equal(after.cells.shifts, before.cells.shifts)
+    assert cells(movie, "--out", out, "--overwrite", "--rois", rois).exit_code == 0
+    assert "estimated again" in cells(movie, "--out", out, "--overwrite", "--max-shift", 3).stderr
+    np.save(movie, truth[:210])
+    assert "estimated again" in CliRunner().invoke(app, refresh).stderr

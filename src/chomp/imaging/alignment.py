@@ -107,7 +107,8 @@ def _warp(
                 y = np.float32(row) + down[i] + blend * (next_down[i] - down[i])
                 x = np.float32(i) + right[i] + blend * (next_right[i] - right[i])
                 in_view = (y >= -half) & (y < bottom + half) & (x >= -half) & (x < side + half)
-                y, x = min(max(y, zero), bottom), min(max(x, zero), side)
+                y = min(max(y, zero), bottom) if in_view else zero  # even if a shift is NaN
+                x = min(max(x, zero), side) if in_view else zero
                 top, left = min(np.int32(y), n_rows - 2), min(np.int32(x), n_columns - 2)
                 corners[i] = top * n_columns + left
                 fractions[0, i] = y - np.float32(top) if in_view else np.float32(np.nan)

@@ -61,7 +61,7 @@ class Analysis(Result):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a ``cells.h5``, which `chomp.load` opens."""
-        from chomp.io.cells_file import save_analysis
+        from chomp.io.cells_writer import save_analysis
 
         save_analysis(path, [self])
 
@@ -92,7 +92,7 @@ class VolumeAnalysis(Result):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a ``cells.h5``, which `chomp.load` opens."""
-        from chomp.io.cells_file import save_analysis
+        from chomp.io.cells_writer import save_analysis
 
         save_analysis(path, self.planes)
 

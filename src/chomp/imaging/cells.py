@@ -12,7 +12,7 @@ from chomp.imaging.diameter import MIN_DIAMETER, describe
 from chomp.imaging.events import have_events
 from chomp.imaging.frames import check_movie, one_blas_thread
 from chomp.imaging.motion import Registration
-from chomp.imaging.registration import motion_of
+from chomp.imaging.registration.register import motion_of
 from chomp.imaging.results import Cells
 from chomp.imaging.rois import Roi, checked_rois
 from chomp.imaging.search import search

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import fields
 from typing import Any
 
 import h5py
@@ -42,6 +43,11 @@ def read_fields(group: h5py.Group, names: Iterable[str], n_columns: int = 0) -> 
             array = np.array(stored.asstr()[:].tolist(), str) if is_text else stored[:]
             values[name] = tuple(array.tolist()) if "tuple" in stored.attrs else array
     return values
+
+
+def field_names(result: type, *, but: str = "") -> list[str]:
+    """Return the names of a dataclass's fields."""
+    return [field.name for field in fields(result) if field.name != but]
 
 
 def as_text(names: Iterable[str | os.PathLike[str]]) -> np.ndarray:

@@ -14,7 +14,8 @@ from chomp.deconvolution.checks import MIN_FRAMES
 from chomp.imaging.analysis import Analysis, VolumeAnalysis
 from chomp.imaging.results import Cells
 from chomp.io.atomic import output_folder
-from chomp.io.cells_file import CELLS_FILE, read_analysis, save_cells
+from chomp.io.cells_file import CELLS_FILE, read_analysis
+from chomp.io.cells_writer import save_cells
 from chomp.recording.exports import NWB_FILE
 from chomp.recording.recording import Recording
 from chomp.recording.settings import RecordingSettings

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import special
 
 from chomp.deconvolution.traces.deconvolve import deconvolve
-from chomp.io.cells_file import CellsFile, continue_cells_file
+from chomp.io.cells_file import CellsFile
+from chomp.io.cells_writer import CellsWriter, continue_cells_file
 from chomp.recording.recording import collecting_warnings
 from chomp.recording.settings import SpikeSettings
 
@@ -29,7 +30,7 @@ def deconvolve_cells(settings: SpikeSettings, previous: Path, out: Path) -> None
             plane.add_warnings(said)
 
 
-def _add_spikes(plane: CellsFile, settings: SpikeSettings) -> None:
+def _add_spikes(plane: CellsWriter, settings: SpikeSettings) -> None:
     joins = plane.part_starts[1:]
     if len(joins) and not settings.trials and not _has_gaps(plane, joins):
         joins = joins[:0]

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from chomp.imaging import extraction
-from chomp.io.cells_file import continue_cells_file
+from chomp.io.cells_writer import continue_cells_file
 from chomp.recording.recording import Recording, collecting_warnings
 from chomp.recording.settings import TraceSettings
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from chomp.imaging import cells
 from chomp.io.arrays import open_array
-from chomp.io.cells_file import CellsFile, continue_cells_file
+from chomp.io.cells_file import CellsFile
+from chomp.io.cells_writer import continue_cells_file
 from chomp.io.regions import read_centres
 from chomp.io.rois import read_rois
 from chomp.recording.recording import Recording, collecting_warnings

@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from chomp import __version__
-from chomp.imaging import registration
-from chomp.imaging.flaws import describe_flaws
 from chomp.imaging.motion import Registration
-from chomp.imaging.quality import check_alignment
-from chomp.io.cells_file import CellsFile, start_cells_file
+from chomp.imaging.registration import register as registration
+from chomp.imaging.registration.flaws import describe_flaws
+from chomp.imaging.registration.quality import check_alignment
+from chomp.io.cells_file import CellsFile
+from chomp.io.cells_writer import start_cells_file
 from chomp.recording.recording import Recording
 from chomp.recording.settings import MotionSettings, ReadingSettings
 

@@ -14,7 +14,7 @@ from chomp.compiled import map_threads
 from chomp.imaging.alignment import align, mean_of
 from chomp.imaging.frames import shrink
 from chomp.imaging.missing import filled
-from chomp.imaging.steadying import steadied
+from chomp.imaging.registration.steadying import steadied
 
 # Lengths are in the pixels of the working frames. The thresholds were chosen on simulated movies,
 # dim, sparse and dark at rest, and on the four real ones of docs/data.md.

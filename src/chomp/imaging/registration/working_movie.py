@@ -7,15 +7,15 @@ import numpy as np
 from scipy import ndimage
 
 from chomp.imaging.alignment import mean_of
-from chomp.imaging.flaws import block_brightness, typical_frames
 from chomp.imaging.frames import MendedMovie, shrink
 from chomp.imaging.missing import filled, from_nearest
+from chomp.imaging.registration.flaws import block_brightness, typical_frames
 
 _FULL_SIZE_BELOW, _WORKING_SIDE = 192, 256  # larger fields are matched in blocks of pixels
 _MAX_MISSING = 0.5  # the share of the usual picture; a frame that lacks more is blank
 # The light of a surround, from 0 at the darkest of the picture to 1 at its upper quartile: the most
 # anywhere in it, the most as a rule, and the least along most of the rim outside it.
-_SURROUND_LEVEL, _SURROUND_FLAT, _SURROUND_EDGE = 0.2, 0.08, 0.3
+_SURROUND_LEVEL, _SURROUND_FLAT, _SURROUND_EDGE = 0.2, 0.1, 0.3
 _SURROUND_MARGIN, _SURROUND_BLUR = 3, 8.0  # working pixels
 _LEAST_AREA, _MAX_SURROUND = 0.01, 0.75  # shares of the field
 
@@ -102,7 +102,7 @@ def _surround(level: np.ndarray) -> np.ndarray:
             continue
         area = ndimage.maximum_filter(areas == label, 2 * _SURROUND_MARGIN + 1)
         rim = ndimage.maximum_filter(area, 3) & ~area
-        is_flat = np.median(light[areas == label]) < _SURROUND_FLAT
+        is_flat = np.percentile(light[areas == label], 90) < _SURROUND_FLAT
         if is_flat and rim.any() and np.percentile(light[rim], 25) > _SURROUND_EDGE:
             surround |= area
     return surround & (surround.mean() < _MAX_SURROUND)

@@ -14,7 +14,7 @@ import numpy as np
 from chomp.compiled import map_threads
 from chomp.imaging.alignment import align, between_knots, mean_of
 from chomp.imaging.frames import RUN_LENGTH
-from chomp.imaging.steadying import steadied
+from chomp.imaging.registration.steadying import steadied
 
 MIN_SIDE = 32  # pixels: a smaller field has too little in it to fit
 
@@ -32,6 +32,7 @@ _FINE, _BROAD = 0.8, 3.0  # the band of a grid, as Gaussian widths in its points
 _GAUSSIAN_REACH = 4  # in widths; the tiny weights beyond it would slow the products down
 _CLIP = 2.0  # in standard deviations of a frame's detail: a cell that fires counts no more
 _NOISE_AREA = 8.0  # the points of a grid that share their noise
+_LEAST_VARIANCE = 1e-3  # of detail about the reference; even a noiseless movie fits no closer
 _SQUARE = 14  # of the chessboard, in points of the finest grid: a few cells
 _REFERENCE_ROUNDS = 3
 _MIN_MOTION = 0.4  # pixels: interpolating for less gains nothing
@@ -124,7 +125,7 @@ class _Level:
     ) -> None:
         """Fit the squares of one ``colour`` of the chessboard, 1 or -1, or with 0 all of them."""
         self.grid, self.reference, self.modes = grid, reference, modes
-        noise = variance * _NOISE_AREA + _TINY
+        noise = max(variance, _LEAST_VARIANCE) * _NOISE_AREA
         slopes = np.array(np.gradient(self.reference)) / grid.spacing
         self.weights = slopes / noise * (grid.chessboard != -colour)
         rows, columns = (each[:, :, None] * each[:, None, :] for each in grid.to_knots)

@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from chomp.chunks import Frames, as_frames
-from chomp.imaging.flaws import find_flaws
 from chomp.imaging.frames import MendedMovie, one_blas_thread
 from chomp.imaging.motion import Registration
-from chomp.imaging.nonrigid import MIN_SIDE, FieldFitter, Fields, steadied_fields
-from chomp.imaging.rigid import Matcher, Matches, trusted_shifts
-from chomp.imaging.scan_offset import find_scan_offset
-from chomp.imaging.working_movie import WorkingMovie
+from chomp.imaging.registration.flaws import find_flaws
+from chomp.imaging.registration.nonrigid import MIN_SIDE, FieldFitter, Fields, steadied_fields
+from chomp.imaging.registration.rigid import Matcher, Matches, trusted_shifts
+from chomp.imaging.registration.scan_offset import find_scan_offset
+from chomp.imaging.registration.working_movie import WorkingMovie
 from chomp.results import counted
 
 _FIRST_SEARCH, _WIDEST_SEARCH = 0.1, 0.25  # as shares of the shorter side

@@ -10,8 +10,8 @@ from chomp.imaging.alignment import align, mean_of
 from chomp.imaging.frames import MendedMovie, one_blas_thread, shrink
 from chomp.imaging.missing import filled
 from chomp.imaging.motion import AlignmentQuality, Registration
-from chomp.imaging.nonrigid import MIN_SIDE, FieldFitter, Halves
-from chomp.imaging.rigid import has_steady_picture
+from chomp.imaging.registration.nonrigid import MIN_SIDE, FieldFitter, Halves
+from chomp.imaging.registration.rigid import has_steady_picture
 
 _SIDE = 192  # of the clip and of the frames that are measured, at most
 _MAX_LEFT = 1.0  # pixels of motion, above which the user is warned
