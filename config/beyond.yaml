@@ -64,6 +64,8 @@ sweeps:
     scene: {signal_mean: 0, signal_variance: 1, signal_excess_kurtosis: 50}
     axes:
       scene.noise_unevenness: [0, 0.1, 0.2, 0.35, 0.5]
+    figures:
+      - {name: against_order_2, kind: difference, x: noise_unevenness, y: aurc}
     methods: &orders
       - {name: chomp, order: [2, 3, 4], given_noise_std: false}
       - {name: chomp, whiten: true, order: [2, 4], given_noise_std: false}

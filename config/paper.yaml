@@ -13,7 +13,18 @@ sweeps:
       - {name: group_lasso, n_trials: 200}
       - {name: refit}
       - {name: oracle, n_trials: 200}
-    figures: [figure2, from_equations, as_published, comparison]
+    reference: refit
+    figures:
+      - from_equations
+      - as_published
+      - comparison
+      - figure2
+      - name: against_refit
+        title: Each method against refit, field by field
+        kind: difference
+        x: mixture
+        y: [aurc, recall]
+        where: {method: [chomp, group_lasso, oracle]}
 
   compressed_example:
     task: compressed
@@ -61,7 +72,14 @@ sweeps:
       - nonnegative
       - template_matching
       - {name: inverse_filtering, threshold: [null, 2.5]}
-    figures: [methods]
+    figures:
+      - methods
+      - name: against_fcss
+        title: Each method against FCSS, trace by trace
+        kind: difference
+        x: noise_std
+        y: correlation_40ms
+        col: drift
 
   chain:
     task: chain

@@ -1,4 +1,4 @@
-"""Sweeps of made-up scores, and a check that all of a figure's text can be read."""
+"""Sweeps of made-up scores."""
 
 import itertools
 from dataclasses import dataclass
@@ -7,8 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.text import Text
 
 from chomp.studies.design import Design, label_methods
 from chomp.studies.figures import drawing
@@ -91,36 +89,3 @@ def made_up(tmp_path):
         return sweep
 
     return make
-
-
-@pytest.fixture
-def text_faults(monkeypatch):
-    """Return a function that lists the text which is clipped, or overlaps text or a panel."""
-
-    def faults(figure):
-        drawn, draw = [], Text.draw
-
-        def recording_draw(text, renderer):
-            if text.get_visible() and text.get_text().strip():
-                drawn.append((text, text.get_window_extent(renderer).padded(-0.25)))
-            draw(text, renderer)
-
-        with monkeypatch.context() as patch:
-            patch.setattr(Text, "draw", recording_draw)
-            FigureCanvasAgg(figure).draw()
-        assert drawn
-        found = [
-            f"{text.get_text()!r} is clipped"
-            for text, box in drawn
-            if (box.min < figure.bbox.min).any() or (box.max > figure.bbox.max).any()
-        ]
-        for (first, one), (second, other) in itertools.combinations(drawn, 2):
-            if one.overlaps(other):
-                found.append(f"{first.get_text()!r} overlaps {second.get_text()!r}")
-        for (text, box), axes in itertools.product(drawn, figure.axes):
-            own = [*axes.texts, *(axes.legend_.get_texts() if axes.legend_ else [])]
-            if text not in own and box.overlaps(axes.bbox):
-                found.append(f"{text.get_text()!r} lies on a panel")
-        return found
-
-    return faults

@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from chomp.plots.charts import em, figure_of_height, figure_width
 from chomp.plots.palette import BLACK, GREY
 from chomp.plots.text import finish, labelled_artists
+from chomp.plots.ticks import number_ticks
 from chomp.plots.traces import PALE, draw_fit, draw_spikes, trace_panels
 
 _LEAST_IMAGE_EM = 19
@@ -195,6 +196,7 @@ def _draw_excerpts(figure: FigureBase, excerpts: Sequence[Excerpt]) -> None:
         draw_fit(upper, part.times, part.trace, part.fit, part.confidence)
         draw_spikes(lower, part.times, part.spikes, part.true_times, part.truth_label)
         upper.set_title(part.title)
+        number_ticks(lower.yaxis, [0, float(f"{part.spikes.max():.1g}") or 1])
 
 
 def draw_message(message: str) -> Figure:
