@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from chomp.localisation.lasso.localise_group_lasso import (
         localise_group_lasso as localise_group_lasso,
     )
+    from chomp.localisation.learn_basis import learn_basis as learn_basis
     from chomp.localisation.pursuit.cumulants import Cumulants as Cumulants
     from chomp.localisation.pursuit.cumulants import cumulants as cumulants
     from chomp.localisation.pursuit.localise import localise as localise
@@ -66,6 +67,7 @@ _MODULE_OF = {
     "deconvolve_compressed": "deconvolution.compressed.deconvolve_compressed",
     "extract_traces": "imaging.extraction",
     "find_cells": "imaging.cells",
+    "learn_basis": "localisation.learn_basis",
     "load": "loading",
     "localise": "localisation.pursuit.localise",
     "localise_group_lasso": "localisation.lasso.localise_group_lasso",

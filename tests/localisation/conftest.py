@@ -10,9 +10,10 @@ SHAPES = {1: ((40,), (5,)), 2: ((9, 11), (3, 3)), 3: ((5, 6, 7), (3, 1, 3))}
 def small_field(rng):
     """Make skewed sources in two corners and overlapping, on atoms that are not orthogonal."""
 
-    def make(n_dims, n_atoms=2, n_frames=60):
+    def make(n_dims, n_atoms=2, n_frames=60, zero_mean=False):
         field_shape, patch_shape = SHAPES[n_dims]
         basis = rng.normal(size=(n_atoms, *patch_shape)) + 0.5
+        basis -= zero_mean * basis.mean(axis=tuple(range(1, n_dims + 1)), keepdims=True)
         last = np.subtract(field_shape, patch_shape)
         frames = rng.normal(size=(n_frames, *field_shape))
         corners = np.array([0 * last, last, last // 2, last // 2 + np.eye(n_dims, dtype=int)[-1]])

@@ -40,7 +40,7 @@ def test_it_writes_the_sources_and_their_time_courses(scene, arguments, method):
     table = pd.read_csv("out/sources.csv").sort_values(["row", "column"])
     np.testing.assert_array_equal(table[["row", "column"]], scene.locations)
     with h5py.File("out/sources.h5") as file:
-        assert file.attrs["format_version"] == 1
+        assert file.attrs["format_version"] == 2
         errors = file["time_courses"][:][:, table["source"]] - scene.coefficients()
     assert errors.std() < 1.3
 
@@ -53,7 +53,10 @@ def test_it_writes_the_sources_and_their_time_courses(scene, arguments, method):
         ("frames.npy --basis sources.h5 --out out", "Choose one with --basis-dataset"),
         ("frames.npy --basis basis.npy --out out --order 7", "order must be"),
         ("frames.npy --basis basis.npy --out out --order 2 --method refit", "--order belongs"),
-        ("sources.h5 --dataset movie --basis basis.npy --out . --overwrite", "replace the input"),
+        ("frames.npy --out out", "give --basis, or --patch-shape"),
+        ("frames.npy --patch-shape 3x5 --out out", "such as 7,7"),
+        ("frames.npy --patch-shape 3,5 --n-atoms 0 --out out", "--n-atoms must be"),
+        ("frames.npy --patch-shape 3,5 --basis basis.npy --out out", "give them or --basis"),
     ],
 )
 def test_a_mistake_gets_one_line_and_changes_no_file(scene, tmp_path, arguments, cause):

@@ -103,9 +103,9 @@ def spoilt(value):
         ({"basis": [[1, 2, 3], [2, 4, 6]]}, "rank-deficient"),
         ({"basis": [[1, np.nan, 3]]}, "basis holds NaN"),
         ({"basis": np.ones((1, 3, 3))}, "mismatched dimensions"),
-        ({"n_sources": 27}, "n_sources must be"),
-        ({"noise_std": 0}, "noise_std must be"),
-        ({"false_alarm_rate": 5}, "false_alarm_rate must"),
+        ({"n_sources": 27}, "`n_sources` must be"),
+        ({"noise_std": 0}, "`noise_std` must be"),
+        ({"false_alarm_rate": 5}, "`false_alarm_rate` must"),
     ],
 )
 def test_bad_input_is_refused_by_its_cause(method, change, cause):

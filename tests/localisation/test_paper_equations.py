@@ -119,6 +119,6 @@ def test_the_diagonal_is_scipys_k_statistic(small_field, dtype, tolerance):
 
 def test_the_background_is_the_level_of_the_pixels_without_sources(rng):
     frames = rng.normal(7, 1, (400, 100))
-    frames[:, :60] += rng.uniform(1, 5, 60)
-    mean = chomp.cumulants(frames, np.ones((1, 3)), order=1).mean
+    frames[:, np.arange(100) % 5 < 3] += rng.uniform(1, 5, 60)
+    mean = chomp.cumulants(frames, np.ones((1, 9)), order=1).mean
     np.testing.assert_allclose(frames.mean(axis=0) - mean, 7, atol=0.03)

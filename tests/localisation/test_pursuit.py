@@ -33,7 +33,7 @@ def test_cumulants_that_cannot_serve_are_refused(field):
         chomp.localise(cumulants, basis + 1, n_sources=3)
     with pytest.raises(ValueError, match="orders 1 to 2, not 3"):
         chomp.localise(cumulants, basis, order=3, n_sources=3)
-    with pytest.raises(ValueError, match="give n_sources or min_gain"):
+    with pytest.raises(ValueError, match="give `n_sources` or `min_gain`"):
         chomp.localise(cumulants, basis)
 
 
@@ -53,7 +53,7 @@ def test_order_weights_replace_the_papers(field):
     first_only = chomp.localise(*field, order=3, n_sources=15, order_weights=[1, 0, 0])
     first = chomp.localise(*field, order=1, n_sources=15)
     np.testing.assert_array_equal(first_only.locations, first.locations)
-    with pytest.raises(ValueError, match="order_weights must be 'adaptive' or 2 weights"):
+    with pytest.raises(ValueError, match="`order_weights` must be 'adaptive' or 2 weights"):
         chomp.localise(*field, order_weights=[1])
 
 
@@ -83,7 +83,7 @@ def test_threads_change_no_cumulant(field, monkeypatch):
     np.testing.assert_array_equal(shared.covariance, alone.covariance)
 
 
-def test_memory_does_not_grow_with_the_frames(field, monkeypatch):
+def test_memory_grows_by_only_a_few_numbers_a_frame(field, monkeypatch):
     frames, basis = field
     monkeypatch.setattr(chunks, "CHUNK_SAMPLES", 2**17)
     chomp.localise(frames, basis, order=4, n_sources=26)
@@ -93,7 +93,7 @@ def test_memory_does_not_grow_with_the_frames(field, monkeypatch):
         chomp.localise(series, basis, order=4, n_sources=26)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < 1.1 * peaks[0]
+    assert peaks[1] - peaks[0] < 32 * 9 * len(frames)
 
 
 def test_published_shows_the_papers_figure_and_the_equations_do_better():

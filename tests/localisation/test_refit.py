@@ -37,8 +37,7 @@ def slow_score(frames, basis, noise_map, centre, others):
 
 @pytest.mark.parametrize(("n_dims", "n_atoms"), [(1, 1), (1, 2), (2, 3), (3, 2)])
 def test_scores_are_likelihood_ratios_given_the_other_sources(small_field, rng, n_dims, n_atoms):
-    frames, basis, truth = small_field(n_dims, n_atoms, n_frames=200)
-    basis -= basis.mean(axis=tuple(range(1, n_dims + 1)), keepdims=True)
+    frames, basis, truth = small_field(n_dims, n_atoms, n_frames=200, zero_mean=True)
     noise_map = rng.uniform(1, 1.5, frames.shape[1:])
     found = chomp.localise_refit(frames, basis, n_sources=len(truth), noise_std=noise_map)
     expected = [

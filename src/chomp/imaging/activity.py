@@ -149,7 +149,9 @@ class ActivitySearch:
             frames[t] = shapes.pad_for(shrink(self._residual.bins[t] * scale, self.pool), atoms)
 
         map_threads(whiten, range(len(frames)))
-        statistics = cumulants(frames, atoms, order=_ORDER, keep_covariance=False).statistics
+        statistics = cumulants(
+            frames, atoms, order=_ORDER, keep_covariance=False, screened=False
+        ).statistics
         adds_light = self._standardise(statistics, len(atoms), live)
         pursuit = Pursuit(statistics, PatchOperator(atoms, frames.shape[1:]), _ORDER)
         gains = adds_light * self._weights[:, None] * pursuit.order_gains()

@@ -1,7 +1,7 @@
-"""The files that hold the sources of one field."""
+"""``sources.h5``: the sources of one field."""
 
 import json
-from collections.abc import Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -9,33 +9,54 @@ import h5py
 import numpy as np
 
 from chomp import __version__
-from chomp.io.tables import write_csv
-from chomp.localisation.sources import Sources
+from chomp.io.atomic import atomic_file
+from chomp.io.hdf5_writing import WritableHdf5
+from chomp.localisation.sources import Allowances, LassoSources, RefitSources, Sources
 
-FORMAT, FORMAT_VERSION = "chomp sources", 1
-
-_AXIS_NAMES = {1: ["position"], 2: ["row", "column"], 3: ["plane", "row", "column"]}
+FORMAT, FORMAT_VERSION = "chomp sources", 2
 
 
-def write_sources(
-    folder: Path,
-    sources: Sources,
-    basis: np.ndarray,
-    time_courses: np.ndarray,
-    settings: Mapping[str, Any],
-) -> None:
-    """Write ``sources.csv``, and ``sources.h5`` with everything."""
-    n_sources, n_dims = sources.locations.shape
-    names = _AXIS_NAMES.get(n_dims, [f"axis_{axis}" for axis in range(n_dims)])
-    centres = dict(zip(names, sources.locations.T, strict=True))
-    write_csv(
-        folder / "sources.csv", {"source": np.arange(n_sources), **centres, "score": sources.scores}
-    )
-    with h5py.File(folder / "sources.h5", "w") as file:
+def write_sources(path: Path, sources: Sources) -> None:
+    """Write each field as a dataset, the allowances as a group and the settings as JSON."""
+    stored = {name: value for name, value in vars(sources).items() if value is not None}
+    with WritableHdf5(path) as file:
         file.attrs.update(
             format=FORMAT,
             format_version=FORMAT_VERSION,
             chomp_version=__version__,
-            settings=json.dumps(settings),
+            settings=json.dumps(stored.pop("settings", None)),
         )
-        file.update(vars(sources), basis=basis, time_courses=time_courses)
+        file.create_group("allowances").update(vars(stored.pop("allowances")))
+        file.update(stored)
+
+
+def save_sources(path: str | Path, sources: Sources) -> None:
+    """Write the file whole or not at all."""
+    with atomic_file(path) as partial:
+        write_sources(partial, sources)
+
+
+def read_sources(path: str | Path) -> Sources:
+    """Return what the method returned, with any basis, time courses and settings stored beside it.
+
+    Format 1 has no positions between pixels, and set nothing aside.
+    """
+    with h5py.File(path) as file:
+        if file.attrs.get("format") != FORMAT:
+            raise ValueError(f"{path} does not hold chomp's sources")
+        if file.attrs["format_version"] > FORMAT_VERSION:
+            raise ValueError(f"{path} was written by a newer chomp: upgrade to read it")
+        stored = _datasets(file)
+        allowances = Allowances(**_datasets(file.get("allowances", {})))
+        settings = json.loads(file.attrs["settings"])
+    stored.setdefault("positions", stored["locations"].astype(float))
+    stored |= {"allowances": allowances, "settings": settings}
+    for kind in (LassoSources, RefitSources, Sources):
+        if fields(kind)[-1].name in stored:
+            break
+    return kind(**{each.name: stored.get(each.name) for each in fields(kind)})
+
+
+def _datasets(group: h5py.Group) -> dict[str, Any]:
+    values = {name: item[()] for name, item in group.items() if isinstance(item, h5py.Dataset)}
+    return {name: each if np.ndim(each) else each.item() for name, each in values.items()}

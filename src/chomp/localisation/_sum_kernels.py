@@ -24,17 +24,26 @@ def centre(
     gain: np.ndarray,
     block: np.ndarray,
     totals: np.ndarray,
+    frame_totals: np.ndarray,
 ) -> None:
-    """Write ``(chunk − reference) · gain`` to ``block``; add it and its square to ``totals``."""
+    """Write ``(chunk − reference) · gain`` to ``block``, and add it up both ways.
+
+    ``totals`` gains each pixel's sum and sum of squares. ``frame_totals``, ``(n_frames, 2)``,
+    becomes each frame's sum and sum of absolute values.
+    """
     n_frames, n_pixels = chunk.shape
     sums = np.zeros(n_pixels, block.dtype)
     squares = np.zeros(n_pixels, block.dtype)
     for t in range(n_frames):
+        signed = absolute = block.dtype.type(0)
         for i in range(n_pixels):
             value = (chunk[t, i] - reference[i]) * gain[i]
             block[t, i] = value
             sums[i] += value
             squares[i] += value * value
+            signed += value
+            absolute += abs(value)
+        frame_totals[t, 0], frame_totals[t, 1] = signed, absolute
     for i in range(n_pixels):
         totals[0, i] += sums[i]
         totals[1, i] += squares[i]
@@ -99,20 +108,25 @@ def add_power_sums(
 def add_lagged_products(
     block: np.ndarray, lags: np.ndarray, starts: np.ndarray, totals: np.ndarray
 ) -> None:
-    """Add ``Σ_t block[t, i] · block[t, i + lags[j]]`` to ``totals[i, j]``; lags come in pairs."""
+    """Add ``Σ_t block[t, i] · block[t, i + lags[j]]`` to ``totals[i, j]``; lags come in fours."""
     width = LANE_BYTES // block.itemsize
     n_pixels = len(totals)
     sums = np.empty((len(lags), width), block.dtype)
     for start in starts:
-        for j in range(0, len(lags), 2):
-            near, far = min(start + lags[j], n_pixels), min(start + lags[j + 1], n_pixels)
-            even = odd = splat(block.dtype.type(0))
+        for j in range(0, len(lags), 4):
+            a, b = min(start + lags[j], n_pixels), min(start + lags[j + 1], n_pixels)
+            c, d = min(start + lags[j + 2], n_pixels), min(start + lags[j + 3], n_pixels)
+            with_a = with_b = with_c = with_d = splat(block.dtype.type(0))
             for t in range(len(block)):
                 here = load(block, (t, start))
-                even = even + here * load(block, (t, near))
-                odd = odd + here * load(block, (t, far))
-            store(sums, j, even)
-            store(sums, j + 1, odd)
+                with_a = with_a + here * load(block, (t, a))
+                with_b = with_b + here * load(block, (t, b))
+                with_c = with_c + here * load(block, (t, c))
+                with_d = with_d + here * load(block, (t, d))
+            store(sums, j, with_a)
+            store(sums, j + 1, with_b)
+            store(sums, j + 2, with_c)
+            store(sums, j + 3, with_d)
         for i in range(min(width, n_pixels - start)):
             for j in range(len(lags)):
                 totals[start + i, j] += sums[j, i]
@@ -146,3 +160,22 @@ def sum_of_products(
         e, a, b, c, d = terms[j, 0], terms[j, 1], terms[j, 2], terms[j, 3], terms[j, 4]
         for i in range(out.shape[1]):
             out[e, i] += coefficients[j] * sums[a, i] * sums[b, i] * sums[c, i] * sums[d, i]
+
+
+@lean_kernel
+def mark_lone_peaks(
+    energy: np.ndarray, steps: np.ndarray, least: float, ratio: float, marked: np.ndarray
+) -> None:
+    """Mark each pixel over ``least`` that holds ``ratio`` times the unmarked energy around it."""
+    changed = True
+    while changed:
+        changed = False
+        for i in range(len(energy)):
+            if energy[i] > least and not marked[i]:
+                around = 0.0
+                for j in range(len(steps)):
+                    other = i + steps[j]
+                    if other != i and 0 <= other < len(energy) and not marked[other]:
+                        around += energy[other]
+                if energy[i] > ratio * around:
+                    marked[i] = changed = True

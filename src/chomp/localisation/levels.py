@@ -43,8 +43,3 @@ def noise_level(mean: np.ndarray, variance: np.ndarray, n_frames: int) -> float:
     roots = np.cbrt(live)
     spread = densest_value(roots, 0.0) * np.sqrt(relative_variance)
     return float((densest_value(roots, spread) / (1 - relative_variance)) ** 1.5)
-
-
-def background_level(mean: np.ndarray, variance: np.ndarray, n_frames: int) -> float:
-    """Estimate the constant that every pixel of every frame sits on."""
-    return densest_value(mean.ravel(), noise_level(mean, variance, n_frames) / np.sqrt(n_frames))

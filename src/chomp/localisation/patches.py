@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from chomp.chunks import as_array
+from chomp.localisation import tuning
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -43,6 +44,22 @@ def centred_offsets(box_shape: tuple[int, ...], grid_shape: tuple[int, ...]) -> 
     """Return the flat steps, in a grid, from the centre of an odd box to each of its cells."""
     offsets = box_offsets(box_shape, grid_shape)
     return offsets - offsets[-1] // 2
+
+
+@lru_cache(maxsize=4)
+def neighbour_tables(
+    position_shape: tuple[int, ...], overlap_shape: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return ``slots, steps, position_at``: position l + d is ``position_at[slots[l] + steps[d]]``.
+
+    Off the field, it is −1.
+    """
+    grid = tuple(n + side - 1 for n, side in zip(position_shape, overlap_shape, strict=True))
+    steps = centred_offsets(overlap_shape, grid)
+    slots = box_offsets(position_shape, grid) + steps[-1]
+    position_at = np.full(math.prod(grid), -1)
+    position_at[slots] = np.arange(len(slots))
+    return slots, steps, position_at
 
 
 class PatchOperator:
@@ -87,6 +104,26 @@ class PatchOperator:
         lines = np.zeros((self.n_atoms, ends[-1] + 1))
         lines[:, ends] = self.atoms  # spaced out so that one flat correlation does every axis
         return np.array([[np.correlate(k, j, "full") for k in lines] for j in lines])
+
+    @cached_property
+    def step_overlaps(self) -> np.ndarray:
+        """By axis, the share of the atoms' energy that stays in their span one pixel on."""
+        atoms, shares = self.atoms.reshape(self.basis.shape), []
+        for axis in range(1, atoms.ndim):
+            lines = atoms.swapaxes(axis, -1)
+            first, last = (
+                part.reshape(self.n_atoms, -1) for part in (lines[..., 1:], lines[..., :-1])
+            )
+            shares.append(np.sum((first @ last.T) ** 2) / self.n_atoms)
+        return np.array(shares)
+
+    @cached_property
+    def is_smooth(self) -> bool:
+        """Whether the atoms are like a lens's images, which can lie between pixels."""
+        # A few short atoms of white noise can overlap by chance, but they add no light.
+        adds_light = np.sum(self.atoms.sum(axis=1) ** 2) > tuning.LEAST_LIT_PIXELS
+        is_plausible = adds_light or len(self.taps) > tuning.CHANCE_PIXELS * self.n_atoms
+        return bool(is_plausible and self.step_overlaps.max() > tuning.SMOOTH_OVERLAP)
 
     def locations(self, positions: np.ndarray) -> np.ndarray:
         """Return the centres, ``(n, n_dims)``, of numbered positions."""

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from chomp.chunks import Frames, iter_chunks
+from chomp.chunks import Frames, as_array, iter_chunks
 from chomp.compiled import map_threads, thread_count
 from chomp.localisation import _sum_kernels as kernels
 from chomp.localisation.patches import PatchOperator
@@ -22,7 +22,9 @@ PRODUCTS_WORTH_A_THREAD = 2**24
 
 
 class Accumulator(Protocol):
-    """Something that adds up blocks of centred frames."""
+    """Something that adds up blocks of centred frames, which should be ``fewest_frames`` long."""
+
+    fewest_frames: int
 
     def add(self, block: np.ndarray) -> None:
         """Take flattened frames, each followed by the kernels' padding of zeros."""
@@ -30,17 +32,23 @@ class Accumulator(Protocol):
 
 @dataclass(frozen=True)
 class Scan:
-    """Each flattened pixel's moments. Accumulators saw it in ``unit``, around ``centred_mean``."""
+    """Each flattened pixel's moments. Accumulators saw it in ``unit``, around ``centred_mean``.
+
+    ``frame_totals`` holds each frame's sum and its sum of absolute values, as they saw it.
+    """
 
     n_frames: int
     mean: np.ndarray
     variance: np.ndarray
     centred_mean: np.ndarray
     unit: float
+    frame_totals: np.ndarray
 
 
 def scan(
-    frames: Frames, accumulators: Sequence[Accumulator] = (), pixel_std: np.ndarray | None = None
+    frames: Frames,
+    accumulators: Sequence[Accumulator | None] = (),
+    pixel_std: np.ndarray | None = None,
 ) -> Scan:
     """Feed the frames to the accumulators, with each pixel divided by ``pixel_std`` if given.
 
@@ -53,23 +61,26 @@ def scan(
     if n_frames == 0:
         raise ValueError("there are no frames")
     divisor = np.ones(n_pixels) if pixel_std is None else pixel_std
-    reference, unit = _level_and_spread(_as_rows(frames[:_REFERENCE_FRAMES]), divisor)
+    reference, unit = _level_and_spread(_as_rows(as_array(frames[:_REFERENCE_FRAMES])), divisor)
     gain = (1 / (divisor * unit)).astype(reference.dtype)
-    step = min(_BLOCK_FRAMES, n_frames, max(_BLOCK_SAMPLES // n_pixels, _FEWEST_BLOCK_FRAMES))
+    wanted = [each for each in accumulators if each is not None]
+    fewest = max((each.fewest_frames for each in wanted), default=_FEWEST_BLOCK_FRAMES)
+    step = min(_BLOCK_FRAMES, n_frames, max(_BLOCK_SAMPLES // n_pixels, fewest))
     block = np.zeros((step, n_pixels + kernels.PADDING), reference.dtype)
-    totals = np.zeros((2, n_pixels))
+    totals, frame_totals = np.zeros((2, n_pixels)), np.empty((n_frames, 2), np.float32)
     for first, chunk in iter_chunks(frames, multiple_of=step):
         for start in range(0, len(chunk), step):
             rows = _as_rows(chunk[start : start + step])
-            kernels.centre(rows, reference, gain, block, totals)
-            for accumulator in accumulators:
+            kernels.centre(rows, reference, gain, block, totals, frame_totals[first + start :])
+            for accumulator in wanted:
                 accumulator.add(block[: len(rows)])
         if not np.isfinite(totals).all():
             check_finite(chunk, first)
             raise ValueError("the frames span too many orders of magnitude: pass them as float64")
     shift = totals[0] / n_frames
     variance = np.maximum(totals[1] - totals[0] * shift, 0) / max(n_frames - 1, 1)
-    return Scan(n_frames, reference / divisor + shift * unit, variance * unit**2, shift, unit)
+    mean = reference / divisor + shift * unit
+    return Scan(n_frames, mean, variance * unit**2, shift, unit, frame_totals.T)
 
 
 def check_finite(chunk: np.ndarray, first_frame: int) -> None:
@@ -113,6 +124,8 @@ def _level_and_spread(rows: np.ndarray, divisor: np.ndarray) -> tuple[np.ndarray
 class PowerSums:
     """``Σ_t p_a p_b ⋯`` for the projections p at each position, in the order of `entries`."""
 
+    fewest_frames = _FEWEST_BLOCK_FRAMES
+
     def __init__(self, operator: PatchOperator, order: int) -> None:
         used = np.flatnonzero(operator.atoms.any(axis=0))
         self._corners = operator.corners
@@ -139,27 +152,11 @@ class PowerSums:
         first = self.project(seen.n_frames * seen.centred_mean)
         return np.concatenate([first, self._totals.take(self._corners, axis=1)])
 
-    def squares(self) -> np.ndarray:
-        """Return the trace of order 2 at each position."""
-        diagonal = np.flatnonzero(self._pairs[:, 0] == self._pairs[:, 1])
-        return self._totals[diagonal].sum(axis=0)[self._corners]
-
     def project(self, image: np.ndarray) -> np.ndarray:
         """Return one flattened image's projections, ``(n_atoms, n_positions)``."""
         out = np.zeros((self._n_atoms, self._totals.shape[1]))
         kernels.project(image, self._taps, self._atoms, out)
         return out.take(self._corners, axis=1)
-
-
-def projection_energy(frames: np.ndarray, operator: PatchOperator) -> np.ndarray:
-    """Return the squared length of each position's projections, over all atoms and frames."""
-    n_pixels, sums = frames.shape[1], PowerSums(operator, 2)
-    block = np.zeros((_FEWEST_BLOCK_FRAMES * 4, n_pixels + kernels.PADDING))
-    for start in range(0, len(frames), len(block)):
-        rows = frames[start : start + len(block)]
-        block[: len(rows), :n_pixels] = rows
-        sums.add(block[: len(rows)])
-    return sums.squares()
 
 
 @cache

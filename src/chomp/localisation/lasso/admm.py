@@ -7,12 +7,16 @@ from scipy.linalg import cholesky_banded
 from scipy.ndimage import maximum_filter
 from scipy.sparse import coo_array
 
+from chomp.chunks import progress_listener
 from chomp.localisation.lasso import _kernels as kernels
-from chomp.localisation.patches import PatchOperator
-from chomp.localisation.sums import projection_energy
+from chomp.localisation.patches import PatchOperator, neighbour_tables
 
+# Tuned on the paper's fields, with noise from 0.001 to 4, and on Gaussian spots.
 _STEPS_PER_CHECK = 8
-_RHO_RANGE = (0.01, 3.0)
+_RHO_RANGE = (1e-6, 3.0)
+_RHO_STEP = 4.0  # the most by which a step size changes between checks …
+_RHO_PATIENCE = 40  # … which fades after this many checks, as ADMM needs to converge
+_DESIGN_VALUES = 2**22
 
 
 class Solution(NamedTuple):
@@ -25,44 +29,72 @@ class Solution(NamedTuple):
     n_iterations: int
 
 
+def project(data: np.ndarray, operator: PatchOperator) -> np.ndarray:
+    """Return ``AᵀY``, ``(n_positions, n_atoms, n_columns)``, for Y with a row for each pixel."""
+    n_parts = 1 + operator.n_positions * operator.atoms.size // _DESIGN_VALUES
+    parts = np.array_split(np.arange(operator.n_positions), n_parts)
+    products = [operator.design(positions) @ data for positions in parts]
+    whole = products[0] if n_parts == 1 else np.concatenate(products)
+    return whole.reshape(operator.n_positions, operator.n_atoms, -1)
+
+
 def solve(
-    data: np.ndarray, operator: PatchOperator, penalty: float, tolerance: float, max_iterations: int
+    projections: np.ndarray,
+    energy: float,
+    operator: PatchOperator,
+    penalty: float,
+    tolerance: float,
+    max_iterations: int,
 ) -> Solution:
-    """Solve for ``data``, ``(n_pixels, n_columns)``, until the relative duality gap is met."""
-    n_atoms, n_columns = operator.n_atoms, data.shape[1]
-    energy = float(np.vdot(data, data))
-    norms = np.zeros(operator.n_positions)
-    working, z = np.empty(0, np.int64), np.empty((0, n_atoms * n_columns))
-    residual, n_iterations = data, 0
+    """Solve from ``AᵀY`` and ``‖Y‖²``, until the relative duality gap is met."""
+    tables = neighbour_tables(operator.position_shape, operator.overlap_shape)
+    norms, correlations = np.zeros((2, operator.n_positions))
+    steps, row_of = np.zeros(operator.n_positions), np.full(operator.n_positions, -1)
+    working = np.empty(0, np.int64)
+    z, u = np.empty((2, 0, *projections.shape[1:]))
+    n_checks = 0
     while True:
-        correlations = np.sqrt(projection_energy(residual.T, operator))
-        left, explained = float(np.vdot(residual, residual)), float(np.vdot(residual, data))
-        objective = left / 2 + penalty * norms.sum()
-        gap = _relative_gap(objective, left, explained, penalty, correlations.max())
-        if gap <= tolerance or n_iterations >= max_iterations or not energy:
-            return Solution(norms, correlations, objective, gap, n_iterations)
-
-        kept = z[norms[working] > 0]
-        working = np.flatnonzero(
-            (norms > 0) | _worth_trying(correlations, norms, penalty, operator)
+        explained, fitted = kernels.correlate(
+            projections, operator.overlaps, *tables, row_of, norms, z, correlations
         )
-        z = np.zeros((len(working), n_atoms * n_columns))
-        z[norms[working] > 0] = kept
-        design = operator.design(working)
-        u = (design @ residual).reshape(z.shape)
-        target = (design @ data).reshape(z.shape)
-        gram = (design @ design.T).tocoo()
-        norms[working] = np.linalg.norm(z, axis=1)
+        left = energy - 2 * explained + fitted
+        objective = left / 2 + penalty * norms.sum()
+        gap = _relative_gap(objective, left, energy - explained, penalty, correlations.max())
+        if gap <= tolerance or n_checks * _STEPS_PER_CHECK >= max_iterations or not energy:
+            return Solution(norms, correlations, objective, gap, n_checks * _STEPS_PER_CHECK)
+        if listener := progress_listener.get():
+            listener(int(-np.log2(min(gap, 1))), int(-np.log2(tolerance)))
 
+        # A group that has just fallen to zero keeps its place while it still breaks the condition.
+        stays = (norms > 0) | ((row_of >= 0) & (correlations > penalty))
+        working = np.flatnonzero(stays | _worth_trying(correlations, norms, penalty, operator))
         # A group's step size is the penalty's curvature at its expected norm.
         expected = np.maximum(norms[working], correlations[working] - penalty)
         rho = np.clip(penalty / np.maximum(expected, 1e-12 * penalty), *_RHO_RANGE)
-        u /= rho[:, None]
-        factor = _factorise(gram, np.repeat(rho, n_atoms))
-        kernels.iterate(factor, target, rho, penalty, _STEPS_PER_CHECK, z, u)
-        n_iterations += _STEPS_PER_CHECK
-        norms[working] = np.linalg.norm(z, axis=1)
-        residual = data - design.T @ z.reshape(-1, n_columns)
+        before, is_old = steps[working], row_of[working] >= 0
+        most = _RHO_STEP ** min(1, (_RHO_PATIENCE / (n_checks + 1)) ** 2)
+        rho[is_old] = rho.clip(before / most, before * most)[is_old]
+        z, u = _carry_over(z, u, row_of[working], before / rho)
+        row_of[:], steps[working] = -1, rho
+        row_of[working] = np.arange(len(working))
+
+        design = operator.design(working)
+        factor = _factorise((design @ design.T).tocoo(), np.repeat(rho, operator.n_atoms))
+        norms[:] = 0
+        kernels.iterate(factor, projections, working, rho, penalty, _STEPS_PER_CHECK, z, u, norms)
+        n_checks += 1
+
+
+def _carry_over(
+    z: np.ndarray, u: np.ndarray, rows: np.ndarray, rescale: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the coefficients and the scaled dual of a new working set; new groups start at 0."""
+    if not len(z):
+        return tuple(np.zeros((2, len(rows), *z.shape[1:])))
+    z, u = z[rows], u[rows]
+    z[rows < 0] = 0
+    u *= np.where(rows < 0, 0, rescale)[:, None, None]
+    return z, u
 
 
 def _relative_gap(

@@ -5,8 +5,8 @@ series of projections at ``l``. No tensor over a patch's pixels is ever built.
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -14,13 +14,18 @@ from numpy.typing import ArrayLike
 
 from chomp.chunks import Frames, as_frames
 from chomp.localisation import _sum_kernels as kernels
-from chomp.localisation.covariance import LaggedProducts
-from chomp.localisation.levels import background_level
+from chomp.localisation.background import Background, constant_background
+from chomp.localisation.covariance import LaggedProducts, LocalMoments
+from chomp.localisation.limits import check_memory
 from chomp.localisation.patches import PatchOperator
+from chomp.localisation.screening import Screened, Sums, screen
+from chomp.localisation.sources import Allowances
 from chomp.localisation.sums import PowerSums, scan
 from chomp.localisation.symmetric import cumulant_packing, entries
+from chomp.results import Result, counted
 
 MAX_ORDER = 4
+_COPIES_OF_SUMS = 4
 
 # By the sizes of its factors, a product of power sums enters the k-statistic with this
 # polynomial in n (highest power first), over n(n − 1)⋯(n − r + 1).
@@ -39,19 +44,23 @@ _POLYNOMIALS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Cumulants:
+@dataclass(frozen=True, eq=False, repr=False)
+class Cumulants(Result):
     """All that `localise` needs of a series of frames.
 
     Attributes
     ----------
     statistics : (n_entries, n_positions)
         The distinct entries of each order's tensor, on the orthonormalised atoms, in the
-        order of `symmetric.entries`. Order 1 is without the field's constant background.
+        order of `symmetric.entries`. Order 1 is without the field's background.
     mean, variance : field_shape
         Of each pixel; the mean is without the background too.
     covariance : (n_pixels, n_lags)
         Of nearby pixels, for the automatic stop; empty if it was not kept.
+    slowness
+        The frames that are worth one independent frame, to a covariance and to a mean.
+    allowances
+        What was set aside or removed before the cumulants were taken.
     """
 
     basis: np.ndarray
@@ -61,6 +70,15 @@ class Cumulants:
     mean: np.ndarray
     variance: np.ndarray
     covariance: np.ndarray
+    slowness: tuple[float, float] = (1.0, 1.0)
+    allowances: Allowances = field(default_factory=Allowances)
+
+    def _headline(self) -> str:
+        return f"to order {self.order}, of {counted(self.n_frames, 'frame')}"
+
+    def local_moments(self) -> LocalMoments:
+        """Return what refit's test reads."""
+        return LocalMoments(self.n_frames, self.mean.ravel(), self.covariance, self.slowness)
 
     def tensor(self, order: int) -> np.ndarray:
         """Return one order on the basis as given, ``(*position_shape, n_atoms, …, n_atoms)``."""
@@ -75,9 +93,14 @@ class Cumulants:
 
 
 def cumulants(
-    frames: Frames | ArrayLike, basis: ArrayLike, *, order: int, keep_covariance: bool = True
+    frames: Frames | ArrayLike,
+    basis: ArrayLike,
+    *,
+    order: int,
+    keep_covariance: bool = True,
+    screened: bool = True,
 ) -> Cumulants:
-    """Compute the k-statistics of orders 1 to ``order`` at every position, in one pass.
+    """Compute the k-statistics of orders 1 to ``order`` at every position.
 
     Parameters
     ----------
@@ -90,9 +113,13 @@ def cumulants(
     keep_covariance
         Also keep the covariance of nearby pixels, without which `localise` must be told
         when to stop. It takes about as long again, and far more memory than the rest.
+    screened
+        Set outlying frames and pixels aside, remove light that the whole field shares, and allow
+        for an uneven background. Without this, only a constant is taken from the frames.
     """
     frames = as_frames(frames)
-    return cumulants_for(frames, PatchOperator(basis, frames.shape[1:]), order, keep_covariance)
+    operator = PatchOperator(basis, frames.shape[1:])
+    return cumulants_for(frames, operator, order, keep_covariance, screened=screened)[0]
 
 
 def cumulants_for(
@@ -100,39 +127,59 @@ def cumulants_for(
     operator: PatchOperator,
     order: int,
     keep_covariance: bool,
+    *,
+    screened: bool = True,
     whiten: bool = False,
-) -> Cumulants:
-    """Compute `cumulants`; ``whiten`` first divides each pixel by its standard deviation."""
-    n_frames = frames.shape[0]
+) -> tuple[Cumulants, Background]:
+    """Compute `cumulants`, and return the background too.
+
+    ``whiten`` divides each pixel by its standard deviation for the ``statistics`` alone.
+    """
     check_order(order)
-    if n_frames < order:
+    if (n_frames := frames.shape[0]) < order:
         raise ValueError(f"too few frames: order {order} needs at least {order}, not {n_frames}")
-    sums = PowerSums(operator, order)
-    products = [LaggedProducts(operator)] if keep_covariance else []
-    if whiten:
-        raw = scan(frames)
-        pixel_std = np.where(raw.variance > 0, np.sqrt(raw.variance), np.inf)
-        seen = scan(frames, [sums, *products], pixel_std)
-        mean = seen.mean - background_level(raw.mean, raw.variance, n_frames) / pixel_std
-    else:
-        seen = scan(frames, [sums, *products])
-        mean = seen.mean - background_level(seen.mean, seen.variance, n_frames)
-    statistics = _k_statistics(sums.totals(seen), operator.n_atoms, order, n_frames, seen.unit)
-    statistics[: operator.n_atoms] = sums.project(mean)
-    return Cumulants(
+    n_entries = math.comb(operator.n_atoms + order, order)
+    check_memory(8 * _COPIES_OF_SUMS * n_entries * operator.n_positions, f"order {order}")
+
+    def new_sums() -> tuple[PowerSums | None, LaggedProducts | None]:
+        products = LaggedProducts(operator, n_frames) if keep_covariance else None
+        return None if whiten else PowerSums(operator, order), products
+
+    read = (screen if screened else _unscreened)(frames, operator, new_sums)
+    (sums, products), seen, background = read.sums, read.seen, read.background
+    mean = background.flatten(seen.mean)
+    moments = products.moments(seen, mean) if products else None
+    evidence = background.texture_trust * mean
+    if sums is None:
+        pixel_std = np.where(seen.variance > 0, np.sqrt(seen.variance), np.inf)
+        sums = PowerSums(operator, order)
+        seen, evidence = scan(read.frames, [sums], pixel_std), evidence / pixel_std
+    statistics = _k_statistics(sums.totals(seen), operator.n_atoms, order, seen.n_frames, seen.unit)
+    statistics[: operator.n_atoms] = sums.project(evidence)
+    summary = Cumulants(
         basis=operator.basis,
         order=order,
-        n_frames=n_frames,
+        n_frames=seen.n_frames,
         statistics=statistics,
         mean=mean.reshape(operator.field_shape),
-        variance=seen.variance.reshape(operator.field_shape),
-        covariance=products[0].moments(seen).covariance if products else np.empty((0, 0)),
+        variance=read.seen.variance.reshape(operator.field_shape),
+        covariance=moments.covariance if moments else np.empty((0, 0)),
+        slowness=moments.slowness if moments else (1.0, 1.0),
+        allowances=read.allowances,
     )
+    return summary, background
+
+
+def _unscreened(
+    frames: Frames, operator: PatchOperator, new_sums: Callable[[], Sums]
+) -> Screened[Sums]:
+    seen = scan(frames, sums := new_sums())
+    return Screened(frames, seen, constant_background(seen), Allowances(), sums)
 
 
 def check_order(order: int) -> None:
     if not isinstance(order, int | np.integer) or not 1 <= order <= MAX_ORDER:
-        raise ValueError(f"order must be 1, 2, 3 or 4, not {order!r}")
+        raise ValueError(f"`order` must be 1, 2, 3 or 4, not {order!r}")
 
 
 def _k_statistics(

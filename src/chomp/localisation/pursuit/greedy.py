@@ -1,11 +1,8 @@
 """Greedy pursuit over tables of statistics, with local updates."""
 
-import math
-from functools import lru_cache
-
 import numpy as np
 
-from chomp.localisation.patches import PatchOperator, box_offsets, centred_offsets
+from chomp.localisation.patches import PatchOperator, neighbour_tables
 from chomp.localisation.pursuit import _kernels as kernels
 from chomp.localisation.symmetric import Packing, cumulant_packing
 
@@ -40,7 +37,7 @@ class Pursuit:
     ) -> None:
         self._packing = packing or cumulant_packing(operator.n_atoms, order)
         self._list_repeats = list_repeats
-        slots, steps, position_at = _neighbour_tables(
+        slots, steps, position_at = neighbour_tables(
             operator.position_shape, operator.overlap_shape
         )
         self._field = kernels.Field(
@@ -82,15 +79,3 @@ class Pursuit:
             pick_gains,
         )
         return picks[:n_found], pick_gains[:n_found]
-
-
-@lru_cache(maxsize=4)
-def _neighbour_tables(
-    position_shape: tuple[int, ...], overlap_shape: tuple[int, ...]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    grid = tuple(n + side - 1 for n, side in zip(position_shape, overlap_shape, strict=True))
-    steps = centred_offsets(overlap_shape, grid)
-    slots = box_offsets(position_shape, grid) + steps[-1]
-    position_at = np.full(math.prod(grid), -1)
-    position_at[slots] = np.arange(len(slots))
-    return slots, steps, position_at

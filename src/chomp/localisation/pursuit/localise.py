@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from chomp.chunks import Frames, as_frames
-from chomp.localisation.covariance import LocalMoments
 from chomp.localisation.levels import noise_level
 from chomp.localisation.patches import PatchOperator
+from chomp.localisation.positions import centres_from_map
 from chomp.localisation.pursuit.cumulants import Cumulants, check_order, cumulants_for
 from chomp.localisation.pursuit.greedy import Pursuit
 from chomp.localisation.sources import Sources, check_positive, check_stop
+from chomp.localisation.symmetric import entries
 
 _POSITIONS_PER_PICK = 4096  # adapting scans the field, so larger ones take several picks at a time
 
@@ -52,7 +53,8 @@ def localise(
         ``"adaptive"`` divides each order's gains by their spread, afresh at each pick
         or, in fields of over 4,096 positions, every few.
     whiten
-        Divide each pixel by its standard deviation first, which suits uneven noise.
+        Divide each pixel by its standard deviation first, which suits uneven noise. The gains
+        are then in those units, and ``noise_std`` serves only the automatic stop.
 
     Raises
     ------
@@ -62,21 +64,20 @@ def localise(
     check_order(order)
     check_positive(noise_std=noise_std)
     if min_gain is not None and not min_gain >= 0:
-        raise ValueError(f"min_gain must not be negative, but is {min_gain}")
+        raise ValueError(f"`min_gain` must not be negative, but is {min_gain}")
     automatic = n_sources is None and min_gain is None
     if isinstance(frames, Cumulants):
         operator = PatchOperator(basis, frames.mean.shape)
         check_stop(n_sources, false_alarm_rate, operator.n_positions)
         summary = _checked(frames, operator, order, automatic, whiten)
+        level = noise_std or noise_level(summary.mean, summary.variance, summary.n_frames)
     else:
         frames = as_frames(frames)
         operator = PatchOperator(basis, frames.shape[1:])
         check_stop(n_sources, false_alarm_rate, operator.n_positions)
-        summary = cumulants_for(frames, operator, order, automatic, whiten)
-    if whiten:
-        noise_std = None
-    level = noise_std or noise_level(summary.mean, summary.variance, summary.n_frames)
-    weights = _weights(order_weights, operator, order, summary.n_frames, level)
+        summary, background = cumulants_for(frames, operator, order, automatic, whiten=whiten)
+        level = noise_std or background.noise_std
+    weights = _weights(order_weights, operator, order, summary.n_frames, 1.0 if whiten else level)
 
     def first_picks(n_picks: int) -> tuple[np.ndarray, np.ndarray]:
         pursuit = Pursuit(summary.statistics, operator, order)
@@ -85,15 +86,24 @@ def localise(
         return pursuit.take(n_picks, weights, min_gain or 0.0)
 
     if automatic:
-        from chomp.localisation.refit.localise_refit import (
-            confirm,  # its imports would slow a counted run
-        )
+        from chomp.localisation.refit.detection import detect_among  # would slow a counted run
 
-        moments = LocalMoments(summary.n_frames, summary.mean.ravel(), summary.covariance)
-        positions, gains = confirm(first_picks, moments, operator, noise_std, false_alarm_rate)
+        found, positions, gains = detect_among(
+            first_picks, summary.local_moments(), operator, noise_std, false_alarm_rate
+        )
+        centres, allowances = found.centres(positions), found.extend(summary.allowances)
     else:
         positions, gains = first_picks(operator.n_positions if n_sources is None else n_sources)
-    return Sources(operator.locations(positions), gains, level)
+        centres = centres_from_map(operator, positions, _energy(summary, operator.n_atoms))
+        allowances = summary.allowances
+    return Sources(operator.locations(positions), gains, level, centres, allowances)
+
+
+def _energy(summary: Cumulants, n_atoms: int) -> np.ndarray:
+    """Return the mean square of each position's projections, as far as the cumulants hold it."""
+    number = entries(n_atoms, summary.order)
+    variances = [number[atom, atom] for atom in range(n_atoms) if summary.order > 1]
+    return np.sum(summary.statistics[:n_atoms] ** 2, axis=0) + summary.statistics[variances].sum(0)
 
 
 def paper_weights(operator: PatchOperator, order: int, n_frames: int, level: float) -> np.ndarray:
@@ -125,7 +135,7 @@ def _weights(
         if weights.shape == (order,) and weights.min() >= 0 and 0 < weights.max() < np.inf:
             return weights / level ** (2.0 * np.arange(1, order + 1))
     raise ValueError(
-        f"order_weights must be 'adaptive' or {order} weights, none negative and not all zero, "
+        f"`order_weights` must be 'adaptive' or {order} weights, none negative and not all zero, "
         f"not {given!r}"
     )
 
@@ -158,7 +168,7 @@ def _checked(
     if order > summary.order:
         raise ValueError(f"these cumulants hold orders 1 to {summary.order}, not {order}")
     if whiten:
-        raise ValueError("whiten needs the frames, not their cumulants")
+        raise ValueError("`whiten` needs the frames, not their cumulants")
     if automatic and not summary.covariance.size:
-        raise ValueError("these cumulants kept no covariance: give n_sources or min_gain")
+        raise ValueError("these cumulants kept no covariance: give `n_sources` or `min_gain`")
     return summary

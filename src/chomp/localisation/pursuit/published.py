@@ -41,7 +41,8 @@ def localise_published(
     )
     level = noise_std or noise_level(cumulants.mean, cumulants.variance, n_frames)
     positions, gains = pursuit.take(n_sources, paper_weights(operator, order, n_frames, level))
-    return Sources(operator.locations(positions), gains, level)
+    locations = operator.locations(positions)
+    return Sources(locations, gains, level, locations.astype(float), cumulants.allowances)
 
 
 def _diagonals(cumulants: Cumulants, mixing: np.ndarray, order: int) -> np.ndarray:

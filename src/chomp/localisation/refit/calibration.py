@@ -3,7 +3,7 @@
 import numpy as np
 
 from chomp.localisation.covariance import LocalMoments
-from chomp.localisation.levels import background_level, noise_level
+from chomp.localisation.levels import noise_level
 from chomp.localisation.patches import PatchOperator
 from chomp.localisation.refit.noise_correlation import noise_correlation
 from chomp.localisation.refit.search import Search
@@ -23,22 +23,23 @@ class Calibration:
     ) -> None:
         self._moments, self._operator = moments, operator
         self.correlation = noise_correlation(moments, operator)
-        self.background = background_level(moments.mean, moments.variance, moments.n_frames)
-        energy = moments.variance + (moments.mean - self.background) ** 2
+        self.background = 0.0  # screening took the level out; this corrects it
+        energy = moments.variance + moments.mean**2
         self._floor = _ROUNDING * (energy + energy.max() / 100) + np.finfo(np.float32).tiny
         still = not moments.variance.any()
         if noise_std is None and still:
             noise_std = noise_level(moments.mean, moments.variance, moments.n_frames)
         self._noise_is_known = noise_std is not None
         self._is_rough = noise_std is None
-        if noise_std is None:
-            # A pixel that never changes is dead, and tells nothing.
+        # Among pixels that change, one that never does is dead or set aside, and tells nothing.
+        if noise_std is None or np.median(moments.variance) > 0:
             self._floor[moments.variance <= 0] = np.inf
+        if noise_std is None:
             # Whole variances overstate the noise under sources, so the first search is cautious.
             self.variance = self._pool(moments.variance, np.ones(len(energy)))
         else:
             self.variance = np.maximum(np.ravel(noise_std) ** 2, self._floor)
-        self.texture = self._texture(moments.mean - self.background)
+        self.texture = self._texture(moments.mean)
 
     def apply(self, search: Search) -> None:
         """Score ``search`` under the present estimates."""
@@ -56,14 +57,14 @@ class Calibration:
         left = search.residuals()
         information = left.share @ left.flat**2
         shift = left.share @ (left.flat * left.mean) / information if information > 1e-9 else 0.0
-        is_small = shift**2 * self._moments.n_frames <= _SMALL_SHIFT**2 * self.variance.min()
+        is_small = shift**2 * self._moments.n_mean_samples <= _SMALL_SHIFT**2 * self.variance.min()
         if self._noise_is_known and is_small and self.texture == 1 and not self.correlation.size:
             return False
 
-        seen = left.share > 0
+        seen = (left.share > 0) & left.is_measured
         self.background += shift
         if not self._noise_is_known:
-            self.variance = self._pool(np.where(seen, assumed, 0) * left.variance, left.share)
+            self.variance = self._pool(left.variance, left.share)
         if self.texture > 1:
             scale = np.sqrt(np.where(seen, assumed, np.nan))
             self.texture = self._texture((left.mean - shift * left.flat) * scale)
@@ -72,7 +73,7 @@ class Calibration:
         return True
 
     def _texture(self, means: np.ndarray) -> float:
-        errors = np.sqrt(self.variance / self._moments.n_frames)
+        errors = np.sqrt(self.variance / self._moments.n_mean_samples)
         return texture(np.where(np.isfinite(errors), means / errors, np.nan), self._operator)
 
     def _pool(self, variance: np.ndarray, share: np.ndarray) -> np.ndarray:
@@ -84,7 +85,7 @@ class Calibration:
         if not seen.any():
             return np.maximum(self._moments.variance, self._floor)
         roots = np.cbrt(variance[seen])  # close to Gaussian, as in `noise_level`
-        bias = 2 / (9 * (self._moments.n_frames - 1))
+        bias = 2 / (9 * max(self._moments.n_samples - 1, 1))
         precision = share[seen] ** 2
         centre = np.average(roots, weights=precision)
         error = bias * centre**2 / precision

@@ -15,14 +15,10 @@ def score_threshold(operator: PatchOperator, n_frames: int, false_alarm_rate: fl
     """Return the score that the largest of a noise field's scores passes at this rate."""
     scores, tail = _null_tail(operator.n_atoms, n_frames)
     expected_peaks = operator.n_positions * tail
-    overlaps = operator.overlaps.reshape(-1, *operator.overlap_shape)
-    for axis, side in enumerate(operator.patch_shape):
+    for side, overlap in zip(operator.patch_shape, operator.step_overlaps, strict=True):
         if side > 1:
             # With smooth atoms neighbours pass together, so count only local maxima.
-            step = np.array(operator.patch_shape) - 1
-            step[axis] += 1
-            correlation = np.sum(overlaps[:, *step] ** 2) / operator.n_atoms
-            expected_peaks = expected_peaks * erf(np.sqrt(scores * (1 - correlation) / 2))
+            expected_peaks = expected_peaks * erf(np.sqrt(scores * (1 - overlap) / 2))
     expected_peaks = np.maximum(expected_peaks, tail)
     return float(scores[expected_peaks >= -math.log1p(-false_alarm_rate)].max(initial=0.0))
 

@@ -6,14 +6,16 @@ from functools import lru_cache
 import numpy as np
 
 from chomp.localisation.covariance import LocalMoments, lag_shape, window_shape
-from chomp.localisation.levels import QUIET_SHARE, densest_value
+from chomp.localisation.levels import QUIET_SHARE, densest_value, noise_level
 from chomp.localisation.patches import PatchOperator, box_offsets
 
 INDEPENDENT = np.zeros((0, 0))
 _FEWEST_FRAMES = 8
 _FEWEST_PAIRS = 16
-_MOST_PAIRS = 2048
+_MOST_PAIRS = 1021  # a prime, so that the pairs do not fall in step with the rows
 _SIGNIFICANT_Z = 5.0
+_USUAL_Z = 4.0
+_PLAIN_CORRELATION = 0.15  # on average over calm pixels, which faint sources cannot reach
 _LEAST_VARIANCE = 0.4
 _NEGLIGIBLE = 0.5  # in standard errors of one pair's correlation
 
@@ -30,10 +32,14 @@ def noise_correlation(
     outscore the source itself. So the diagonal may exceed 1, by white noise that the scores
     take as added to the frames.
     """
-    if moments.n_frames < _FEWEST_FRAMES:
+    if moments.n_samples < _FEWEST_FRAMES or not moments.variance.any():
         return INDEPENDENT
-    spread = (moments.n_frames - 3) ** -0.5
+    spread = (moments.n_samples - 3) ** -0.5
     box, live = lag_shape(operator.patch_shape), moments.variance > 0
+    # Pixels that vary no more than most hold no strong source, whatever was chosen.
+    level = noise_level(moments.mean, moments.variance, moments.n_samples) ** 2
+    usual = max(level * (1 + _USUAL_Z * spread), np.quantile(moments.variance[live], QUIET_SHARE))
+    calm = live & (moments.variance <= usual)
     quiet = live if quiet is None else live & quiet
 
     def sample(lag: int, usable: np.ndarray) -> np.ndarray:
@@ -44,14 +50,24 @@ def noise_correlation(
         # Fisher's transform gives every correlation the same standard error.
         return np.arctanh(np.clip(moments.covariance[first, lag] / scale, -0.999999, 0.999999))
 
-    def estimate(lag: int) -> float:
+    def commonest(lag: int) -> float:
         values = sample(lag, quiet)
         values = values if len(values) >= _FEWEST_PAIRS else sample(lag, live)
         return math.tanh(densest_value(values, spread)) if len(values) else 0.0
 
+    def average(lag: int) -> float:
+        values = sample(lag, calm)
+        return float(np.tanh(values).mean()) if len(values) >= _FEWEST_PAIRS else 0.0
+
+    # Pairs need not agree: in an enlarged image, some are copies and the others independent.
     next_pixels = [math.prod(box[axis + 1 :]) for axis, side in enumerate(box) if side > 1]
-    if not any(_agree_on_a_correlation(sample(lag, quiet), spread) for lag in next_pixels):
+    least = max(_PLAIN_CORRELATION, _SIGNIFICANT_Z * spread / math.sqrt(calm.sum()))
+    averages = {lag: value for lag in next_pixels if (value := average(lag)) > least}
+    agreed = (_agree_on_a_correlation(sample(lag, quiet), spread) for lag in next_pixels)
+    if not averages and not any(agreed):
         return INDEPENDENT
+    disagree = any(abs(value - commonest(lag)) > least / 3 for lag, value in averages.items())
+    estimate = average if disagree else commonest
     lag_of = box_offsets(window_shape(operator.patch_shape), box)
     by_lag = np.array([1.0, *map(estimate, range(1, lag_of[-1] + 1))])
     matrix = by_lag[np.abs(lag_of[:, None] - lag_of)]
@@ -68,7 +84,7 @@ def _agree_on_a_correlation(values: np.ndarray, spread: float) -> bool:
     return is_cluster and abs(centre) > max(_NEGLIGIBLE, _SIGNIFICANT_Z / math.sqrt(n_near))
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=512)
 def _pairs(
     field_shape: tuple[int, ...], box: tuple[int, ...], lag: int
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -4,11 +4,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from chomp.chunks import Frames, as_frames
-from chomp.localisation.covariance import local_moments
+from chomp.localisation.covariance import LaggedProducts
 from chomp.localisation.patches import PatchOperator
 from chomp.localisation.refit.calibration import Calibration
+from chomp.localisation.refit.detection import Detection
 from chomp.localisation.refit.localise_refit import check_noise_map, ranked
 from chomp.localisation.refit.search import Search
+from chomp.localisation.screening import screen
 from chomp.localisation.sources import Sources
 
 
@@ -19,11 +21,13 @@ def localise_oracle(
     frames = as_frames(frames)
     operator = PatchOperator(basis, frames.shape[1:])
     true_positions = operator.positions(true_locations)
-    moments = local_moments(frames, operator)
-    search = Search(moments, operator)
+    read = screen(frames, operator, lambda: (LaggedProducts(operator, frames.shape[0]),))
+    moments = read.sums[0].moments(read.seen, read.background.flatten(read.seen.mean))
+    search = Search(moments, operator, np.arange(operator.n_positions))
     calibration = Calibration(moments, operator, check_noise_map(noise_std, operator.field_shape))
     search.choose(true_positions)
     calibration.refine(search)
     calibration.apply(search)
     best = np.argsort(-search.scores(), kind="stable")[: len(true_positions)]
-    return ranked(best, search, calibration, operator)
+    found = Detection(moments, operator, search, calibration)
+    return ranked(best, found, read.background.level.mean(), read.allowances)
