@@ -4,6 +4,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import yaml
 from pydantic import Field
 
 from chomp.studies.axes import axis_values
@@ -88,6 +89,15 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     assert expand(study.sweeps["2024"], LOCALISE, tmp_path)[0].scene.settings["n_frames"] == 1000
 
 
+def test_snakemakes_reading_of_a_file_gives_way_to_ours_unless_it_was_changed(tmp_path):
+    path = tmp_path / "study.yaml"
+    path.write_text("sweeps: {a: {scene: {n_frames: 0100, density: 1e-3}}}")
+    config = yaml.safe_load(path.read_text())
+    assert read_study(path, config).sweeps["a"].scene == {"n_frames": 100, "density": 0.001}
+    config["sweeps"]["a"]["scene"]["n_frames"] = 7
+    assert read_study(path, config).sweeps["a"].scene == {"n_frames": 7, "density": 0.001}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -108,6 +118,9 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         ("sweeps: {a: {scene: {densty: 1}}}", "sweep a: scene: unknown key 'densty'; did you mean"),
         ("sweeps: {a: {scene: {density: [0.1]}}}", "density: Input should be a valid number"),
         ("sweeps: {a: {scene: {n_frames: 1.5}}}", "n_frames: Input should be a valid integer"),
+        ("sweeps: {a: {scene: {n_frames: 1:40}}}", "n_frames: Input should be a valid integer"),
+        ("sweeps: {a: {scene: {n_frames: true}}}", "n_frames takes a number, not true"),
+        ("{data: $NO_SUCH_FOLDER, sweeps: {a: {}}}", "$NO_SUCH_FOLDER is not set"),
         ("sweeps: {a: {scene: {field_shape: [9, 9]}}}", "patch_shape [11] needs one odd side"),
         ("sweeps: {a: {axes: {density: [0.1]}}}", "did you mean 'scene.density'?"),
         ("sweeps: {a: {axes: {method.ordr: [1]}}}", "did you mean 'method.order'?"),

@@ -5,6 +5,7 @@ import gc
 import json
 import logging
 import os
+import re
 import resource
 import shutil
 import sys
@@ -57,7 +58,8 @@ def _write_to(log: str) -> None:
 
 
 def _print_usage() -> None:
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())  # in KiB
+    peak_mb = int(peak[1]) * 1024 / 1e6 if peak else 0
     print(
         json.dumps({"cpu_seconds": round(time.process_time(), 2), "peak_memory_mb": round(peak_mb)})
     )

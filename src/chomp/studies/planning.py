@@ -23,7 +23,7 @@ from chomp.studies.task import Cost, Part, Variant, load_task
 # What is assumed of a user's part that states no cost. Its n trials make about √n / 12 jobs in a
 # rule, so that quick parts pay for few starts and slow ones still spread.
 _GUESSED_MEMORY_BYTES, _GUESSED_DISK_BYTES = 2.5e8, 5e3
-_ROOT_TRIALS_PER_JOB = 12
+_ROOT_TRIALS_PER_JOB, _LONGEST_GUESS_S = 12, 0.25
 _SECONDS_ON_CUMULANTS = 1e-3
 _CALLS_TO_TIME = 3
 
@@ -47,7 +47,7 @@ class SweepPlanner:
         self.study, self.name, self.sweep = study, name, study.sweeps[name]
         self.task = load_task(self.sweep.task)
         self.results = Path("results", study.study, name)
-        self.conditions = expand(self.sweep, self.task, folder)
+        self.conditions = expand(self.sweep, self.task, folder, study.data)
         self.metrics = [self._usual_metric(), *own_metrics(self.sweep, self.task, folder)]
         self.specs = Specs(study, self.sweep, self.task, folder, code)
         self._columns = column_names(self.sweep, self.task, self.conditions)
@@ -148,7 +148,7 @@ class SweepPlanner:
         for series in self.series:
             n_rows[_rule(series.variant)] += series.n_trials
         guess = {
-            rule: JOB_SECONDS * math.ceil(math.sqrt(n) / _ROOT_TRIALS_PER_JOB) / n
+            rule: min(JOB_SECONDS * math.ceil(n**0.5 / _ROOT_TRIALS_PER_JOB) / n, _LONGEST_GUESS_S)
             for rule, n in n_rows.items()
         }
         wanted: dict[str, Trials] = {}

@@ -1,11 +1,13 @@
 """The keys of a study file, and reading one."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, field_validator
+import yaml
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from chomp.io.yaml_file import load_yaml, located
 from chomp.studies.design import Ranges
@@ -24,6 +26,12 @@ def folder_name(name: str) -> str:
             "'_', '-', '+' and '.', starting with a letter or digit"
         )
     return name
+
+
+def _expanded(path: Any) -> Any:
+    if isinstance(path, str) and (path := os.path.expandvars(path)).startswith("$"):
+        raise ValueError(f"{path} is not set: set it, or give --config data=FOLDER")
+    return path
 
 
 class MethodEntry(Settings):
@@ -115,6 +123,11 @@ class Study(Settings):
         "", description="Its folder under `results/`. Empty: the file's stem."
     )
     seed: int = Field(0, ge=0, description="Every trial's seed follows from this.")
+    data: Annotated[InputPath | None, BeforeValidator(_expanded)] = Field(
+        None,
+        description="The folder that the paths of built-in scenes are relative to, which may be "
+        "a `$VARIABLE`. Empty: the study file's.",
+    )
     max_memory_gb: float | None = Field(
         None, gt=0, description="Refuse a study with a larger job. Empty: the memory allowed here."
     )
@@ -143,7 +156,10 @@ def read_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
         given = load_yaml(path) if path.is_file() else {}
         if not isinstance(given, dict):
             raise ValueError("a study is a mapping with the key 'sweeps'")
-        given.update(_as_we_read(dict(overrides or {})))
+        # Snakemake's `config` repeats the file's keys, as a less careful reader takes them.
+        repeated = yaml.safe_load(path.read_bytes()) if given and overrides else {}
+        changed = {k: v for k, v in (overrides or {}).items() if repeated.get(k) != v}
+        given.update(_as_we_read(changed))
         given["study"] = str(given.get("study") or re.sub(r"[^\w.+-]+", "_", path.stem))
         return Study.model_validate(given, context={"folder": path.resolve().parent})
 

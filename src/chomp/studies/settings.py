@@ -22,6 +22,7 @@ from pydantic import (
 from chomp.recording.settings import InputPath as InputPath
 
 Model = TypeVar("Model", bound=BaseModel)
+_NUMBERS = (int, float, int | None, float | None)
 # What every table of trials has besides the settings and the metrics, and what summaries add.
 TRIAL_COLUMNS = ("condition", "trial", "method", "label", "status", "reason", "seed", "warnings")
 SUMMARY_COLUMNS = ("metric", "mean", "lower", "upper", "n", "n_failed")
@@ -49,6 +50,9 @@ class Settings(BaseModel):
             for key in given:
                 if key not in keys_of(cls):
                     raise unknown("key", key, keys_of(cls))
+                kind = cls.model_fields[keys_of(cls)[key]].annotation
+                if isinstance(given[key], bool) and kind in _NUMBERS:
+                    raise ValueError(f"{key} takes a number, not {str(given[key]).lower()}")
         return given
 
 

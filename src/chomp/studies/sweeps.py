@@ -31,8 +31,8 @@ class Condition:
     methods: Sequence[tuple[Variant, int | None]]
 
 
-def expand(sweep: Sweep, task: Task, folder: Path) -> list[Condition]:
-    """Return a sweep's distinct conditions. Paths in it are relative to ``folder``."""
+def expand(sweep: Sweep, task: Task, folder: Path, data: Path | None = None) -> list[Condition]:
+    """Return a sweep's distinct conditions. Paths are within ``folder``, a scene's in ``data``."""
     find_scene = _finder("scene", task.scenes, partial(own_parts.own_scene, folder=folder))
     own_method = partial(own_parts.own_method, folder=folder, task=task)
     find_method = _finder("method", task.methods, own_method)
@@ -54,7 +54,7 @@ def expand(sweep: Sweep, task: Task, folder: Path) -> list[Condition]:
             check_size(len(points) * len(methods[key]))
         with located("scene"):
             scene = _scene(
-                {"name": next(iter(task.scenes))} | sweep.scene, find_scene, point, folder
+                {"name": next(iter(task.scenes))} | sweep.scene, find_scene, point, data or folder
             )
         for name, value in from_axes.items():
             if isinstance(value, Spaced):  # as the methods took it

@@ -10,6 +10,8 @@ from chomp.io.traces import read_traces
 from chomp.simulation.calcium import simulate_calcium
 from chomp.simulation.compressive import random_projections, simulate_compressive
 
+_READING = ("dataset", "transpose", "columns", "time_column", "header", "decimal")
+
 
 def simulated(
     rng: np.random.Generator, *, calcium: dict[str, Any] | None, **settings: Any
@@ -47,12 +49,10 @@ class _Traces(NamedTuple):
 
 def _from_file(settings: dict[str, Any]) -> _Traces:
     """The deconvolution of the full traces stands for the truth, in units of their noise."""
-    read = read_traces(
-        settings["traces"], dataset=settings["dataset"], transpose=settings["transpose"]
-    )
+    read = read_traces(settings["traces"], **{key: settings[key] for key in _READING})
     values = read.values[:, : settings["n_traces"]]
     full = deconvolve(values, frame_rate=settings["frame_rate"], rise_time_s=0)
-    usable = full.status == "ok"
+    usable = full.noise_std > 0  # which a trace that was skipped lacks
     if not usable.any():
         raise ValueError(f"every trace in {settings['traces']} is constant or empty")
     noisy = np.where(np.isfinite(values), values, full.denoised) - full.baseline
@@ -64,7 +64,7 @@ def _from_file(settings: dict[str, Any]) -> _Traces:
 
 
 def _simulated(rng: np.random.Generator, settings: dict[str, Any]) -> _Traces:
-    unused = "traces", "dataset", "transpose", "n_projections"
+    unused = "traces", "n_projections", *_READING
     truth = simulate_calcium(rng, **{k: v for k, v in settings.items() if k not in unused})
     transition = float(pole(settings["decay_time_s"], settings["frame_rate"]))
     return _Traces(truth.traces, truth.calcium, truth.spikes, transition, settings["noise_std"])
