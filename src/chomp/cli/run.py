@@ -11,13 +11,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from chomp.cli.common import error_console, reporting_errors
+from chomp.studies.rules import ROOT, SNAKEFILE
 
 if TYPE_CHECKING:
     from chomp.studies.plan import Plan
 
-_PACKAGE = Path(__file__).parents[1]
-# A wheel holds workflow/ and config/ inside the package; a checkout has them at its top.
-_ROOT = _PACKAGE if (_PACKAGE / "workflow").is_dir() else _PACKAGE.parents[1]
 # What follows these is theirs, even if it looks like a study.
 _OPTIONS_WITH_PATHS = {
     *("--profile", "--workflow-profile", "--slurm-partition-config"),
@@ -92,7 +90,7 @@ def run(
 
 def _take_study(options: list[str]) -> Path:
     """Remove the study from among Snakemake's options, and return its file."""
-    shipped = {path.stem: path for path in sorted((_ROOT / "config").glob("*.yaml"))}
+    shipped = {path.stem: path for path in sorted((ROOT / "config").glob("*.yaml"))}
     for index, word in enumerate(options):
         before = options[index - 1] if index else None
         if word.startswith(("--configfile=", "--configfiles=")):
@@ -116,9 +114,9 @@ def _completed(options: list[str], slurm: bool) -> tuple[list[str], Namespace]:
     """Add our Snakefile, our profile and all cores, unless others are given. Parse the result."""
     from snakemake.cli import parse_args
 
-    ours = ["--snakefile", str(_ROOT / "workflow/Snakefile")]
+    ours = ["--snakefile", SNAKEFILE]
     if slurm or not any(option.partition("=")[0] == "--profile" for option in options):
-        ours += ["--profile", str(_ROOT / "workflow/profiles" / ("slurm" if slurm else "local"))]
+        ours += ["--profile", str(ROOT / "workflow/profiles" / ("slurm" if slurm else "local"))]
     try:
         with redirect_stderr(said := io.StringIO()):  # it names the profiles at each parsing
             parsed = parse_args([*ours, *options])[1]

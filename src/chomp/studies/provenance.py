@@ -79,7 +79,7 @@ def _package_data() -> dict[str, list[Path]]:
     for file in files_in(_PACKAGES_FOLDER / "chomp"):
         if file.suffix not in (".py", ".md", ".typed") and _is_in_subpackage(file):
             by_folder[file.parent].append(file)
-    by_name = defaultdict(list)
+    by_name: dict[str, list[Path]] = defaultdict(list)
     for folder, files in by_folder.items():
         is_package = (folder / "__init__.py").exists()
         for name in [file.name for file in files] if is_package else [folder.name]:

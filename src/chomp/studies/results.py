@@ -248,7 +248,7 @@ class StudyResults:
 
 def _by_path(prefix: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     """Flatten nested settings, with tuples for lists."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         if isinstance(value, dict):
             flat |= _by_path(f"{prefix}.{key}", value)

@@ -134,7 +134,7 @@ class Study(Settings):
     max_disk_gb: float | None = Field(
         None, gt=0, description="Refuse a run that would write more. Empty: the free space."
     )
-    style: Style = Field(Style(), description="The look of every figure.")
+    style: Style = Field(Style.model_validate({}), description="The look of every figure.")
     sweeps: dict[str, Sweep] = Field(min_length=1, description="Sweeps by name.")
 
     @field_validator("sweeps")

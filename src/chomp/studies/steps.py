@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from chomp.studies.contract import Spec, apply_metric, is_number
-from chomp.studies.digests import trial_seed
 from chomp.studies.store import Record
 from chomp.studies.trials import CUMULANTS, EXTRA, SEED, TRUTH, Batch, attempt, succeeded
 
@@ -20,9 +19,8 @@ def simulate(job: Spec, output: str) -> None:
     batch = Batch(job)
     with batch.writing(output) as writer:
         for scene, _, trial in batch.trials():
-            spec = job["scenes"][scene]
-            writer.add(scene, SEED, trial, {"seed": trial_seed(spec["seed"], trial)})
-            if spec["is_simulated"]:
+            writer.add(scene, SEED, trial, {"seed": batch.seed(scene, trial)})
+            if job["scenes"][scene]["is_simulated"]:
                 truth = attempt(batch.simulate, scene, trial)
                 writer.add(scene, TRUTH, trial, attempt(batch.truth_record, scene, truth))
 

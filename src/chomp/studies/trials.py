@@ -174,8 +174,12 @@ class Batch:
 
     def method(self, scene: str, method: str, trial: int, truth: Any) -> Method:
         """Return a method, ready for one trial."""
-        seed = trial_seed(self.job["scenes"][scene]["seed"], trial)
-        return Method(self.contract, self.job["methods"][method], succeeded(truth), seed)
+        spec = self.job["methods"][method]
+        return Method(self.contract, spec, succeeded(truth), self.seed(scene, trial))
+
+    def seed(self, scene: str, trial: int) -> int:
+        """Return a trial's seed."""
+        return trial_seed(self.job["scenes"][scene]["seed"], trial)
 
     def run_each(self, output: str, step: Callable[..., Record], parts: Iterable[str] = ()) -> None:
         """Write ``step(scene, part, trial, truth)`` for each method, or else each of ``parts``.

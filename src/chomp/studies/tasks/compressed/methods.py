@@ -18,7 +18,7 @@ def fcss(
 ) -> Deconvolution:
     """Solve for all frames at once."""
     choices = {"given": model.get("transition"), "scalar": None, "diagonal": "diagonal"}
-    told = model | {"transition": choices[transition]}
+    told: dict[str, Any] = model | {"transition": choices[transition]}
     if not given_noise_std:
         told["noise_std"] = None
     return deconvolve_compressed(measurements, matrices, **told, **settings)

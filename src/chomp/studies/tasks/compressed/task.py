@@ -27,7 +27,7 @@ class Calcium(Dynamics):
     )
     dataset: str | None = Field(None, description="The file's HDF5 dataset.")
     transpose: bool | None = Field(None, description="Whether each of its rows is a trace.")
-    columns: str | None = Field(None, description="Its traces, as for `chomp deconvolve`.")
+    columns: list[str] | None = Field(None, description="Its traces, as for `chomp deconvolve`.")
     time_column: str | None = Field(None, description="Its column of times, likewise.")
     header: bool | None = Field(None, description="Whether it has a row of names.")
     decimal: Literal[".", ","] | None = Field(None, description="Its decimal mark.")

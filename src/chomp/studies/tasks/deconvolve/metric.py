@@ -54,7 +54,8 @@ def _by_time(truth: Values, found: Values) -> tuple[Any, dict[str, float]]:
     for trace, spikes in enumerate(found["spikes"].T):
         parts = list(_parts(truth, trace))
         if any(len(times) for _, times, _ in parts):
-            by_trace.append(scores.correlate_spikes((spikes[at], *rest) for at, *rest in parts))
+            recordings = [(spikes[at], times, rate) for at, times, rate in parts]
+            by_trace.append(scores.correlate_spikes(recordings))
         if "event_frames" in found:
             frames, is_own = found["event_frames"], found["event_traces"] == trace
             for at, times, rate in parts:

@@ -32,14 +32,16 @@ def restored(record: Record, order: int) -> Cumulants:
     if order > record["order"]:
         raise ValueError(f"too few frames: order {order} needs as many, not {record['n_frames']}")
     n_entries = math.comb(len(record["basis"]) + order, order) - 1
-    record = record | {"order": order, "statistics": record["statistics"][:n_entries]}
-    return Cumulants(**record | {name: record[name].astype(float) for name in _HALVED})
+    fields = {name: record[name] for name in _WHOLE} | {"order": order}
+    fields |= {name: record[name].astype(float) for name in _HALVED}
+    return Cumulants(**fields | {"statistics": fields["statistics"][:n_entries]})
 
 
 def write_cumulants(job: Spec, inputs: Iterable[str], output: str) -> None:
     """Write the cumulants of each trial of a batch."""
 
-    def take(_scene: str, _part: str, _trial: int, truth: Any) -> Record:
-        return take_cumulants(succeeded(truth), job["order"])
+    def take(scene: str, _part: str, trial: int, truth: Any) -> Record:
+        return take_cumulants(succeeded(truth), job["order"]) | {"seed": batch.seed(scene, trial)}
 
-    Batch(job, inputs).run_each(output, take, [CUMULANTS])
+    batch = Batch(job, inputs)
+    batch.run_each(output, take, [CUMULANTS])
