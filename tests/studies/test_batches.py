@@ -16,6 +16,10 @@ CHOMP = {"name": "chomp", "order": [1, 2]}
 MINE = {"name": "mine.loudest"}
 
 
+def missing(plan):
+    return [job for job in plan.jobs() if not job["path"].exists()]
+
+
 def test_rows_equal_the_library_called_with_their_seed(lab):
     lab.write(axes={"scene.mixture": ["none", "uniform"]}, methods=[CHOMP]).run()
     trials = lab.table()
@@ -48,7 +52,8 @@ def test_results_depend_on_neither_batch_size_nor_history(lab, rng):
         )
 
     methods = [CHOMP, MINE | {"n_trials": 5}, "mine:guess"]
-    sweep(7, [0.03, 0.1], methods).run()
+    sweep(7, [0.03, 0.1], methods, batch_size=2, n_timed_trials=3).run()
+    assert lab.run() == {}
     expected = lab.tables()
     shutil.rmtree(lab.results)
     others = [*methods, {"name": "chomp", "order": 4, "n_trials": 2}, MINE | {"skip": 1}]
@@ -124,7 +129,7 @@ def test_a_million_trials_make_few_jobs_that_hold_each_trial_once(lab):
 def test_a_users_method_spreads_over_jobs_even_when_added_later(lab, sweep, method, n_jobs):
     lab.write(n_trials=40, methods=["mine:guess"]).run()
     plan = lab.write(n_trials=40, methods=["mine:guess", MINE | method], **sweep).plan()
-    assert [job["rule"] for job in plan.missing_jobs()] == [*["own_method"] * n_jobs, "score"]
+    assert [job["rule"] for job in missing(plan)] == [*["own_method"] * n_jobs, "score"]
 
 
 def test_a_slow_job_says_so(lab, monkeypatch, caplog):

@@ -48,7 +48,11 @@ def test_editing_a_scene_reruns_only_its_sweeps(lab):
     common = {"methods": ["mine:best"], "n_timed_trials": 0}
     lab.code(PARTS).write(top={"sweeps": {name: s | common for name, s in sweeps.items()}}).run()
     plan = lab.code(PARTS.replace("3 *", "4 *")).plan()
-    assert {job["path"].parts[-5] for job in plan.missing_jobs() if job["needs"]} == {"own"}
+    assert {
+        job["path"].relative_to(lab.folder).parts[2]
+        for job in plan.jobs()
+        if not job["path"].exists()
+    } == {"own"}
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,12 @@ PACKAGE = ROOT / "src" / "chomp" if (ROOT / "src").is_dir() else ROOT
 if PACKAGE != ROOT:
     sys.path.insert(0, str(PACKAGE.parent))
 
+from chomp.studies.outcome import sum_up
 from chomp.studies.plan import Plan
 
 PLAN = Plan.for_snakefile(config, workflow.configfiles, default=ROOT / "config" / "quick.yaml")
-WORK = PLAN.results + "/{sweep}/work/{batch}"
-LOGS = PLAN.results + "/{sweep}/logs"
+WORK = f"{PLAN.results}/{{sweep}}/work/{{batch}}"
+LOGS = f"{PLAN.results}/{{sweep}}/logs"
 EXPORTED = "|".join(re.escape(path) for s in PLAN.sweeps.values() for path in s["exports"]) or "$^"
 ALL_CORES = workflow.resource_settings.cores or 1  # `workflow.cores` fails where none are given
 
@@ -53,7 +54,7 @@ def needed(*outputs):
 
 
 def rule_of(file):
-    return file.partition("{batch}/")[2].partition("/")[0].removesuffix(".h5")
+    return re.search(r"\{batch\}.(\w+)", file)[1]
 
 
 def settings(wildcards, output):
@@ -68,7 +69,7 @@ def settings(wildcards, output):
 
 def outline(wildcards, output):
     """Give a rule that has a file of settings the little else that its script needs."""
-    return {"package": str(PACKAGE), "threads": 1}
+    return {"package": str(PACKAGE)}
 
 
 def exports_of(wildcards):

@@ -3,9 +3,9 @@ rule deconvolve:
     input:
         truth=rules.simulate.output,
     output:
-        WORK + "/deconvolve/{job}.h5",
+        f"{WORK}/deconvolve/{{job}}.h5",
     log:
-        LOGS + "/deconvolve/{batch}-{job}.log",
+        f"{LOGS}/deconvolve/{{batch}}-{{job}}.log",
     conda:
         CONDA_ENV
     resources:
@@ -22,9 +22,9 @@ rule compressed:
     input:
         truth=rules.simulate.output,
     output:
-        WORK + "/compressed/{job}.h5",
+        f"{WORK}/compressed/{{job}}.h5",
     log:
-        LOGS + "/compressed/{batch}-{job}.log",
+        f"{LOGS}/compressed/{{batch}}-{{job}}.log",
     conda:
         CONDA_ENV
     resources:
@@ -41,9 +41,9 @@ rule localise_calcium:
     input:
         truth=rules.simulate.output,
     output:
-        WORK + "/localise_calcium/{job}.h5",
+        f"{WORK}/localise_calcium/{{job}}.h5",
     log:
-        LOGS + "/localise_calcium/{batch}-{job}.log",
+        f"{LOGS}/localise_calcium/{{batch}}-{{job}}.log",
     conda:
         CONDA_ENV
     resources:

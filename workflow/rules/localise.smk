@@ -3,9 +3,9 @@ rule cumulants:
     input:
         truth=rules.simulate.output,
     output:
-        WORK + "/cumulants/{job}.h5",
+        f"{WORK}/cumulants/{{job}}.h5",
     log:
-        LOGS + "/cumulants/{batch}-{job}.log",
+        f"{LOGS}/cumulants/{{batch}}-{{job}}.log",
     conda:
         CONDA_ENV
     resources:
@@ -23,9 +23,9 @@ rule localise:
         truth=rules.simulate.output,
         cumulants=needed(rules.cumulants.output),
     output:
-        WORK + "/localise/{job}.h5",
+        f"{WORK}/localise/{{job}}.h5",
     log:
-        LOGS + "/localise/{batch}-{job}.log",
+        f"{LOGS}/localise/{{batch}}-{{job}}.log",
     conda:
         CONDA_ENV
     resources:
@@ -42,9 +42,9 @@ rule localise_frames:
     input:
         truth=rules.simulate.output,
     output:
-        WORK + "/localise_frames/{job}.h5",
+        f"{WORK}/localise_frames/{{job}}.h5",
     log:
-        LOGS + "/localise_frames/{batch}-{job}.log",
+        f"{LOGS}/localise_frames/{{batch}}-{{job}}.log",
     conda:
         CONDA_ENV
     resources:
@@ -60,9 +60,9 @@ rule refit:
     input:
         truth=rules.simulate.output,
     output:
-        WORK + "/refit/{job}.h5",
+        f"{WORK}/refit/{{job}}.h5",
     log:
-        LOGS + "/refit/{batch}-{job}.log",
+        f"{LOGS}/refit/{{batch}}-{{job}}.log",
     conda:
         CONDA_ENV
     resources:
@@ -78,9 +78,9 @@ rule group_lasso:
     input:
         truth=rules.simulate.output,
     output:
-        WORK + "/group_lasso/{job}.h5",
+        f"{WORK}/group_lasso/{{job}}.h5",
     log:
-        LOGS + "/group_lasso/{batch}-{job}.log",
+        f"{LOGS}/group_lasso/{{batch}}-{{job}}.log",
     conda:
         CONDA_ENV
     resources:
@@ -97,9 +97,9 @@ rule oracle:
     input:
         truth=rules.simulate.output,
     output:
-        WORK + "/oracle/{job}.h5",
+        f"{WORK}/oracle/{{job}}.h5",
     log:
-        LOGS + "/oracle/{batch}-{job}.log",
+        f"{LOGS}/oracle/{{batch}}-{{job}}.log",
     priority: -1
     conda:
         CONDA_ENV
@@ -118,9 +118,9 @@ rule own_method:
         truth=rules.simulate.output,
         cumulants=needed(rules.cumulants.output),
     output:
-        WORK + "/own_method/{job}.h5",
+        f"{WORK}/own_method/{{job}}.h5",
     log:
-        LOGS + "/own_method/{batch}-{job}.log",
+        f"{LOGS}/own_method/{{batch}}-{{job}}.log",
     conda:
         CONDA_ENV
     resources:

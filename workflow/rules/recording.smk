@@ -1,9 +1,9 @@
 # The stages of `chomp cells`. Here a batch is one movie, and each output a growing cells.h5.
 rule register:
     output:
-        WORK + "/register/{job}.h5",
+        f"{WORK}/register/{{job}}.h5",
     log:
-        LOGS + "/register/{batch}-{job}.log",
+        f"{LOGS}/register/{{batch}}-{{job}}.log",
     conda:
         CONDA_ENV
     threads: threads_of
@@ -20,9 +20,9 @@ rule find_cells:
     input:
         needed(rules.register.output),
     output:
-        WORK + "/find_cells/{job}.h5",
+        f"{WORK}/find_cells/{{job}}.h5",
     log:
-        LOGS + "/find_cells/{batch}-{job}.log",
+        f"{LOGS}/find_cells/{{batch}}-{{job}}.log",
     conda:
         CONDA_ENV
     threads: threads_of
@@ -39,9 +39,9 @@ rule extract_traces:
     input:
         needed(rules.find_cells.output),
     output:
-        WORK + "/extract_traces/{job}.h5",
+        f"{WORK}/extract_traces/{{job}}.h5",
     log:
-        LOGS + "/extract_traces/{batch}-{job}.log",
+        f"{LOGS}/extract_traces/{{batch}}-{{job}}.log",
     conda:
         CONDA_ENV
     threads: threads_of
@@ -58,9 +58,9 @@ rule deconvolve_cells:
     input:
         needed(rules.extract_traces.output),
     output:
-        WORK + "/deconvolve_cells/{job}.h5",
+        f"{WORK}/deconvolve_cells/{{job}}.h5",
     log:
-        LOGS + "/deconvolve_cells/{batch}-{job}.log",
+        f"{LOGS}/deconvolve_cells/{{batch}}-{{job}}.log",
     conda:
         CONDA_ENV
     threads: threads_of
@@ -80,9 +80,9 @@ rule export_cells:
         cells=needed(rules.deconvolve_cells.output),
         settings=lambda wildcards: PLAN.job(wildcards)["settings"],
     output:
-        record=PLAN.results + "/{sweep}/work/exports/{recording}.json",
+        record=f"{PLAN.results}/{{sweep}}/work/exports/{{recording}}.json",
     log:
-        LOGS + "/export_cells/{recording}.log",
+        f"{LOGS}/export_cells/{{recording}}.log",
     conda:
         CONDA_ENV
     resources:
@@ -99,9 +99,9 @@ rule exported:
     input:
         rules.export_cells.output,
     output:
-        update(PLAN.results + "/{sweep}/outputs/{recording}/{file}"),
+        update(f"{PLAN.results}/{{sweep}}/outputs/{{recording}}/{{file}}"),
     log:
-        LOGS + "/exported/{recording}/{file}.log",
+        f"{LOGS}/exported/{{recording}}/{{file}}.log",
     wildcard_constraints:
         recording=EXPORTED,
     localrule: True
@@ -116,10 +116,10 @@ rule overview:
         records=exports_of,
         settings=lambda wildcards: PLAN.sweeps[wildcards.sweep]["overview"]["settings"],
     output:
-        page=PLAN.results + "/{sweep}/recordings.html",
-        record=PLAN.results + "/{sweep}/work/overview.json",
+        page=f"{PLAN.results}/{{sweep}}/recordings.html",
+        record=f"{PLAN.results}/{{sweep}}/work/overview.json",
     log:
-        LOGS + "/overview.log",
+        f"{LOGS}/overview.log",
     localrule: True
     conda:
         CONDA_ENV

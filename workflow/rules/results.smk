@@ -76,7 +76,7 @@ rule check:
     output:
         touch(PLAN.report["checked"]),
     log:
-        PLAN.report["checked"] + ".log",
+        f"{PLAN.report['checked']}.log",
     retries: 0
     localrule: True
     conda:

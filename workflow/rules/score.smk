@@ -15,9 +15,9 @@ rule score:
         ),
         cells=needed(rules.deconvolve_cells.output),
     output:
-        WORK + "/score/{job}.h5",
+        f"{WORK}/score/{{job}}.h5",
     log:
-        LOGS + "/score/{batch}-{job}.log",
+        f"{LOGS}/score/{{batch}}-{{job}}.log",
     conda:
         CONDA_ENV
     resources:
@@ -34,9 +34,9 @@ rule timing:
     input:
         truth=rules.simulate.output,
     output:
-        WORK + "/timing/{job}.h5",
+        f"{WORK}/timing/{{job}}.h5",
     log:
-        LOGS + "/timing/{batch}-{job}.log",
+        f"{LOGS}/timing/{{batch}}-{{job}}.log",
     priority: -2
     conda:
         CONDA_ENV

@@ -2,9 +2,9 @@
 # needs them renders them again from the seed.
 rule simulate:
     output:
-        WORK + "/simulate.h5",
+        f"{WORK}/simulate.h5",
     log:
-        LOGS + "/simulate/{batch}.log",
+        f"{LOGS}/simulate/{{batch}}.log",
     conda:
         CONDA_ENV
     resources:

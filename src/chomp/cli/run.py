@@ -53,6 +53,7 @@ def run(
     from snakemake.cli import parse_config
 
     from chomp.cli import watching
+    from chomp.studies.outcome import sum_up
     from chomp.studies.plan import Plan, only_looks
     from chomp.studies.run import freeze
 
@@ -80,7 +81,11 @@ def run(
     else:
         status = watching.run_with_progress(options, jobs, directory / plan.report["log"])
     if status != watching.INTERRUPTED:
-        status = _sum_up(plan, directory) or status
+        with chdir(directory):
+            lines, failures = sum_up(plan)
+        for line in *lines, *(f"error: {failure}" for failure in failures):
+            error_console.print(line)
+        status = status or bool(failures)
     if report and (page := directory / plan.report["page"]).exists() and page != report:
         with reporting_errors():
             report.parent.mkdir(parents=True, exist_ok=True)
@@ -137,32 +142,6 @@ def _jobs_to_run(plan: "Plan", parsed: Namespace) -> list[dict]:
         for job in plan.jobs()
         if parsed.forceall or job["rule"] in forced or not job["path"].exists()
     ]
-
-
-def _sum_up(plan: "Plan", directory: Path) -> int:
-    """Say where the finished sweeps are. Return 1 if some method failed in every trial."""
-    from chomp.studies.outcome import describe, total_failures
-
-    def is_current(files: dict[str, str]) -> bool:
-        record = directory / files["record"]
-        return (
-            record.exists() and record.read_bytes() == (directory / files["settings"]).read_bytes()
-        )
-
-    folders = [
-        directory / plan.results / name
-        for name, sweep in plan.sweeps.items()
-        if is_current(sweep["tables"])
-    ]
-    if folders:
-        error_console.print(f"Results of the study {Path(plan.results).name}:")
-    for folder in folders:
-        error_console.print(f"  {describe(folder)}")
-    if len(folders) == len(plan.sweeps) and is_current(plan.report):
-        error_console.print(f"All on one page: {directory / plan.report['page']}")
-    for failure in (failures := total_failures(folders)):
-        error_console.print(f"error: {failure}")
-    return int(bool(failures))
 
 
 def _find_writable_caches() -> None:

@@ -35,7 +35,11 @@ def _as_written(loader: _Loader, node: yaml.ScalarNode) -> Any:
     """YAML 1.1 would read ``0100`` as octal, and ``1:40`` as minutes and seconds."""
     if ":" in node.value:
         return node.value
-    return int(node.value) if re.fullmatch(r"[-+]?\d+", node.value) else loader.construct_yaml_int(node)
+    return (
+        int(node.value)
+        if re.fullmatch(r"[-+]?\d+", node.value)
+        else loader.construct_yaml_int(node)
+    )
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _as_written)

@@ -94,10 +94,6 @@ class Plan:
         }
         return job | parts | sweep["shared"]
 
-    def missing_jobs(self) -> list[dict[str, Any]]:
-        """Return the jobs that have no output yet, each with that ``path``."""
-        return [job for job in self.jobs() if not job["path"].exists()]
-
     def jobs(self) -> list[dict[str, Any]]:
         """Return the jobs of every sweep, each with the ``path`` of its output."""
         return [

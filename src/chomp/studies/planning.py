@@ -212,7 +212,7 @@ class SweepPlanner:
             ends = sorted({start, *(last for last in stops.values() if last > start)})
             for first, last in pairwise(ends):
                 work.append(Block(scene, [m for m in stops if stops[m] >= last], first, last))
-        needs = list(dict.fromkeys(f"{job.batch}/{job.name}" for job in answers))
+        needs = sorted({f"{job.batch}/{job.name}" for job in answers})
         n_rows = sum(len(block.methods) * (block.stop - block.start) for block in work)
         cost = Cost(n_rows * SCORE.seconds, batch.cost.memory_bytes, n_rows * SCORE.disk_bytes)
         name = digest([work, needs, [key for key, _ in self.described_metrics]])

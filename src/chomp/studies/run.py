@@ -154,7 +154,7 @@ def _frozen_sweep(
                 *(frozen[key]["file"] for key in job["needs"]),
             ]
         }
-        for job in frozen.values()
+        for _, job in sorted(frozen.items())
         if job["rule"] == "score"
     ]
     tables = planner.record() | {
@@ -163,7 +163,7 @@ def _frozen_sweep(
         "scores": scores,
         "timings": [
             {k: job[k] for k in ("file", "work")}
-            for job in frozen.values()
+            for _, job in sorted(frozen.items())
             if job["rule"] == "timing"
         ],
         "exports": list(exports),
