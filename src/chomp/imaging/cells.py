@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from chomp.chunks import Frames, as_array, as_frames
 from chomp.imaging import shapes
 from chomp.imaging.diameter import MIN_DIAMETER, describe
-from chomp.imaging.events import have_events
 from chomp.imaging.frames import check_movie, one_blas_thread
 from chomp.imaging.motion import Registration
+from chomp.imaging.readout import read_out
 from chomp.imaging.registration.register import motion_of
 from chomp.imaging.results import Cells
 from chomp.imaging.rois import Roi, checked_rois
@@ -104,9 +104,11 @@ def find_cells(
     chosen = (
         select_somata(found, grid) if outlines is None else select_rois(outlines, found, survey)
     )
+    surrounds, active = read_out(chosen, survey)
     return Cells(
         **vars(chosen),
-        active=have_events(chosen.masks, chosen.unreported, survey),
+        surrounds=surrounds,
+        active=active,
         motion=motion,
         frame_rate=float(frame_rate or np.nan),
         diameter=float(np.sqrt(height * width)),

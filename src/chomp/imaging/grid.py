@@ -1,6 +1,7 @@
 """The square pixels in which cells are searched for, which may be coarser than the movie's."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage, sparse
@@ -33,10 +34,16 @@ class Grid:
         """Pool blocks of pixels, and then more along the axis on which cells are longer."""
         return cls(field_shape, block * (size / size.min()), float(size.min() / block))
 
-    def shrink(self, image: np.ndarray, block: int = 1) -> np.ndarray:
-        """Average an image of the field, whose pixels may already be blocks, over the grid."""
-        rows, columns = self._averages(block)
-        return np.ascontiguousarray(rows @ image @ columns.T, np.float32)
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        """The grid's rows and columns."""
+        # The margin keeps rounding from losing a pixel that fits exactly.
+        return tuple(int(count + 1e-9) for count in self.field_shape / self.scale)
+
+    def shrink(self, image: np.ndarray) -> np.ndarray:
+        """Average an image of the field over the grid."""
+        rows, columns = self._pixel_averages
+        return np.ascontiguousarray((columns @ (rows @ image).T).T, np.float32)
 
     def shrink_bins(self, bins: np.ndarray, block: int) -> np.ndarray:
         """Shrink a stack of images within its own memory, which is overwritten."""
@@ -51,7 +58,7 @@ class Grid:
 
     def shrink_masks(self, masks: sparse.csr_array) -> sparse.csr_array:
         """Shrink ``(n_masks, n_pixels)`` weights."""
-        return masks @ sparse.kron(*self._averages(1), "csr").T
+        return masks @ sparse.kron(*self._pixel_averages, "csr").T
 
     def enlarge(self, image: np.ndarray, pool: int = 1) -> np.ndarray:
         """Interpolate an image of the grid, or of blocks of its pixels, over the field."""
@@ -79,11 +86,17 @@ class Grid:
         rows, columns = map(slice, first, end)
         return Footprint((rows, columns), weights / weights.max(), core)
 
+    @cached_property
+    def _pixel_averages(self) -> list[sparse.csr_array]:
+        return self._averages(1)
+
     def _averages(self, block: int) -> list[sparse.csr_array]:
         """Return, for rows and for columns, the share of each old pixel in each new one."""
         matrices = []
-        for size, scale in zip(self.field_shape, self.scale / block, strict=True):
-            edges = np.arange(int(size / (scale * block)) + 1) * scale
+        for size, count, scale in zip(
+            self.field_shape, self.shape, self.scale / block, strict=True
+        ):
+            edges = np.arange(count + 1) * scale
             covered = np.clip(edges[:, None] - np.arange(size // block), 0, 1)
             matrices.append(sparse.csr_array(np.diff(covered, axis=0) / scale, dtype=np.float32))
         return matrices

@@ -9,13 +9,14 @@ from scipy import sparse
 
 from chomp.imaging.motion import Registration
 from chomp.imaging.rois import Roi
+from chomp.imaging.surrounds import SIDE
 from chomp.results import Result, counted
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_PER_CELL = ("locations", "masks", "scores", "active", "names")
+_PER_CELL = ("locations", "masks", "scores", "active", "names", "surrounds")
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,6 +55,9 @@ class Cells(Result):
         The outlines' names, or else the cells' numbers from 0.
     unreported : sparse (n_sources, n_rows * n_columns)
         The masks of sources that are demixed but not reported, such as active dendrites.
+    surrounds : (n_cells, 11, 11)
+        Weights over coarse blocks about each cell. Applied to what the demixing leaves of a
+        frame, they give the stray light that is taken out of the cell's trace.
     aspect : float
         The typical cell's height over its width, in pixels.
     max_image, correlation_image : (n_rows, n_columns) or None
@@ -75,6 +79,7 @@ class Cells(Result):
     basis: np.ndarray
     names: np.ndarray = field(default_factory=lambda: np.empty(0, str))
     unreported: sparse.csr_array = field(default_factory=lambda: sparse.csr_array((0, 0)))
+    surrounds: np.ndarray = field(default_factory=lambda: np.empty(0))
     aspect: float = 1.0
     max_image: np.ndarray | None = None
     correlation_image: np.ndarray | None = None
@@ -85,6 +90,8 @@ class Cells(Result):
         object.__setattr__(self, "names", np.array(list(names), str))
         if not self.unreported.shape[0]:
             object.__setattr__(self, "unreported", self.masks[:0])
+        if not self.surrounds.size:
+            object.__setattr__(self, "surrounds", np.zeros((len(self), SIDE, SIDE), np.float32))
 
     def __len__(self) -> int:
         return len(self.locations)
