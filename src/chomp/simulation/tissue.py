@@ -1,7 +1,9 @@
 """Mean images of brain tissue with known cells, on which the finder of resting cells is trained.
 
 Every setting is drawn from a wide range, so that any one laboratory's images lie somewhere
-inside it. Lengths are in cell diameters unless they are said to be in pixels.
+inside it: the numbers here are those ranges. They were judged by eye against real two-photon
+means, and five variations of them scored alike on labelled ones. Lengths are in cell diameters
+unless they are said to be in pixels.
 """
 
 from dataclasses import dataclass
@@ -35,7 +37,7 @@ def simulate_tissue(rng: np.random.Generator, side: int, diameter: tuple[float, 
     canvas = _Canvas(rng, side, np.array(diameter))
     plain = rng.random() < 0.2  # a culture, sparse labelling, or an image of activity
     canvas.add_neuropil(roughness=canvas.between(0.01, 0.1) if plain else canvas.between(0.04, 0.3))
-    clutter = max(0, rng.uniform(-0.2, 0.3 if plain else 1))
+    clutter = rng.uniform(0, 0.3 if plain else 1)
     if plain and rng.random() < 0.3:  # a one-photon microscope
         canvas.blur = rng.uniform(0.15, 0.25)
     canvas.add_processes(clutter)
@@ -63,7 +65,7 @@ class _Canvas:
             self.light *= np.exp(
                 roughness
                 * share
-                * self.between(0.15, 1.2)
+                * self.between(0.08, 1.1)
                 * self._texture(grain * self.between(0.7, 1.4))
             )
 
@@ -83,14 +85,18 @@ class _Canvas:
     def add_cells(self, plain: bool) -> tuple[np.ndarray, np.ndarray]:
         """Add cell bodies, most with a dark nucleus. Return their centres and sizes in pixels."""
         rng = self.rng
-        density = rng.uniform(0.15, 0.85) ** 2 * (rng.random() > 0.15)
+        density = rng.uniform(0.15, 0.9) ** 2 * (rng.random() > 0.05)
         centres = self._apart(
             self._places(rng.poisson(density * self.area)), 0.7 if plain else 0.85
         )
-        glow = self.between(0.3, 4) if plain else self.between(0.15, 1.2)
-        spread = rng.uniform(0.3, 0.9)
-        filled_share = rng.uniform(0, 1.3) if plain else self.between(0.02, 0.3)
-        nucleus, darkness = rng.uniform(0.48, 0.75), rng.uniform(0.3, 0.9)
+        if rng.random() < 0.08:
+            centres = self._packed()
+        glow = self.between(0.3, 4) if plain else self.between(0.08, 1.1)
+        spread = rng.uniform(0.3, 1.1)
+        filled_share = (
+            rng.uniform(0, 1.3) if plain or rng.random() < 0.06 else self.between(0.02, 0.3)
+        )
+        nucleus, darkness = rng.uniform(0.44, 0.74), rng.uniform(0.3, 0.9)
         sizes = rng.lognormal(0, 0.1, len(centres))
         for centre, size in zip(centres, sizes, strict=True):
             window, body, inner = self._cell(centre, size, nucleus + rng.normal(0, 0.05))
@@ -115,12 +121,12 @@ class _Canvas:
     def add_vessels(self, clutter: float) -> None:
         """Add dark blood vessels: capillaries in the plane and across it, and a few wide ones."""
         rng = self.rng
-        for _ in range(rng.poisson(clutter * self.area * 0.012)):
+        for _ in range(rng.poisson(clutter * self.area * 0.018)):
             line = self._line(rng.uniform(0.5, 5), rng.uniform(0.1, 0.2))
             self.light *= 1 - rng.uniform(0.3, 0.9) * np.minimum(1.3 * line, 1)
-        for _ in range(rng.poisson(clutter * self.area * 0.02)):
-            window, body, _ = self._cell(self._places(1)[0], self.between(0.3, 2.2), 1)
-            self.light[window] *= 1 - rng.uniform(0.6, 1) * body
+        for _ in range(rng.poisson(clutter * self.area * 0.04)):
+            window, body, _ = self._cell(self._places(1)[0], self.between(0.25, 2), 1)
+            self.light[window] *= 1 - rng.uniform(0.5, 1) * body
 
     def photograph(self) -> np.ndarray:
         """Blur the light, shade it and add noise."""
@@ -131,6 +137,9 @@ class _Canvas:
             ndimage.gaussian_filter(image, rng.uniform(0.3, 0.7) * self.diameter) - image
         )
         image *= np.exp(rng.uniform(0, 0.6) * self._texture(rng.uniform(1.5, 5)))
+        if rng.random() < 0.15:  # the light fades towards an edge
+            fade = expit((np.arange(len(image)) - rng.uniform(-2, 4)) / rng.uniform(0.5, 4))
+            image *= np.rot90(np.broadcast_to(fade, image.shape), rng.integers(4))
         grain = self._texture(rng.uniform(0, 0.9) / self.diameter.mean())
         image += self.between(0.002, 0.06) * np.sqrt(np.maximum(image, 0)) * grain
         return image.astype(np.float32)
@@ -146,12 +155,12 @@ class _Canvas:
         rows, columns = np.ogrid[window]
         offset = rows / self.diameter[0] - centre[0] + 1j * (columns / self.diameter[1] - centre[1])
         offset *= np.exp(2j * np.pi * rng.random()) * 2 / size
-        stretch = np.exp(rng.normal(0, 0.11))
+        stretch = np.exp(rng.normal(0, 0.12))
         offset = offset.real * stretch + 1j * offset.imag / stretch
         lumps = 1 + rng.normal(0, 0.06) * np.cos(3 * np.angle(offset) + rng.uniform(0, 2 * np.pi))
         softness = 2 * _EDGE_PIXELS / (size * self.diameter.mean())
         body = expit((lumps - abs(offset)) / softness)
-        inner = expit((nucleus - abs(offset - complex(*rng.normal(0, 0.08, 2)))) / softness)
+        inner = expit((nucleus - abs(offset - complex(*rng.normal(0, 0.1, 2)))) / softness)
         return window, body, inner
 
     def _line(self, length: float, width: float) -> np.ndarray:
@@ -182,6 +191,16 @@ class _Canvas:
 
     def _places(self, count: int) -> np.ndarray:
         return self.rng.uniform(0, self.extent - 1 / self.diameter, (count, 2))
+
+    def _packed(self) -> np.ndarray:
+        """Return places that nearly touch, as in the hippocampus: a shaken honeycomb with gaps."""
+        rng, reach = self.rng, int(self.extent.max()) + 1
+        across, along = np.mgrid[-reach:reach, -reach:reach].reshape(2, -1)
+        lattice = (across + along * np.exp(1j * np.pi / 3)) * np.exp(2j * np.pi * rng.random())
+        places = rng.uniform(1, 1.25) * np.column_stack([lattice.real, lattice.imag])
+        places += self.extent / 2 + rng.normal(0, 0.14, places.shape)
+        inside = np.all((places >= 0) & (places < self.extent - 1 / self.diameter), axis=1)
+        return self._apart(places[inside & (rng.random(len(places)) < rng.uniform(0.6, 1))], 0.7)
 
     @staticmethod
     def _apart(places: np.ndarray, spacing: float) -> np.ndarray:
