@@ -7,7 +7,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from chomp.compiled import map_threads
-from chomp.imaging import shapes
+from chomp.imaging import shapes, tuning
 from chomp.imaging.footprints import Footprint, distances, window_at
 from chomp.imaging.frames import shrink
 from chomp.imaging.residual import Residual, Source
@@ -19,15 +19,16 @@ from chomp.localisation.symmetric import entries
 _ORDER, _N_ATOMS = 3, 2
 _MAX_LATER_ROUNDS = 3
 _SEARCH_DIAMETER = 5  # pixels are pooled until a cell is about this wide
-_MIN_EVIDENCE = 8.0  # in standard deviations of the background's cumulants
-_UNEVENNESS = 1 / 300  # neuropil differs from place to place, however long it is watched
 _LOWER_QUARTILE = -0.6745  # of a standard Gaussian
 _MIN_SHARE_OF_NEIGHBOUR = 0.1  # a place with less gain waits until its neighbour is taken out
 _NOISE_LEFT = 0.75  # the share of white noise that the background's fit leaves under an atom
 _EDGE = 0.6  # in diameters
-_SAME_TRACE = 0.8
 _QUIET_PLACES = 100
-_MIN_EVIDENCE_LEFT = 0.8
+_MIN_GROWTH = 1.05  # a round that multiplies the sources by less is the last
+_GUESS_NUCLEUS = 0.3  # how dark the nucleus of a first guess is
+# Distances from a source's centre, in diameters.
+_SAME_PLACE, _GUESS_CORE, _COPY_REACH, _CLAIM_REACH, _NEIGHBOUR_REACH = 0.25, 0.6, 0.75, 0.9, 1.2
+_MIN_SAMPLE = 0.1  # the least share of the field from which the background is judged
 
 
 class ActivitySearch:
@@ -51,7 +52,7 @@ class ActivitySearch:
         self._tried = np.zeros(residual.precision.shape, bool)
         self._unit = np.inf
         # A Gaussian's k-statistic of order r has variance r!/n; a gain of 1 is the least accepted.
-        spread = (1 / len(residual.bins) + _UNEVENNESS) * (threshold * _MIN_EVIDENCE) ** 2
+        spread = (1 / len(residual.bins) + tuning.UNEVENNESS) * (threshold * tuning.MIN_EVIDENCE) ** 2
         self._weights = np.array([0, 1 / 2, 1 / 6]) / spread
 
     def grow(self, basis: np.ndarray) -> np.ndarray:
@@ -65,8 +66,8 @@ class ActivitySearch:
                 continue
             window = window_at(centre, diameter, claimed.shape)
             distance = distances(window, centre) / diameter
-            claimed[window] |= distance < 0.9  # the rest of this place waits for the next round
-            self._tried[window] |= distance < 0.25
+            claimed[window] |= distance < _CLAIM_REACH  # the rest waits for the next round
+            self._tried[window] |= distance < _SAME_PLACE
             guess = self._guess(centre)
             if source := self._residual.take_out(guess, self._residual.read(guess), strength):
                 self.sources.append(source)
@@ -79,7 +80,7 @@ class ActivitySearch:
         for _ in range(_MAX_LATER_ROUNDS):
             n_before = len(self.sources)
             self.grow(basis)
-            if len(self.sources) <= 1.05 * n_before:
+            if len(self.sources) <= _MIN_GROWTH * n_before:
                 break
         if self.sources:
             self._settle(0)
@@ -88,12 +89,9 @@ class ActivitySearch:
     def _was_echo(self, source: Source) -> bool:
         """Tell whether a source vanished with a bright one, which the background's fit spread."""
         guess = self._guess(source.footprint.centre, source.footprint.window)
-        return self._evidence_left(guess, source) < _MIN_EVIDENCE_LEFT
-
-    def _evidence_left(self, footprint: Footprint, own: Source) -> float:
-        trace = self._residual.read_standardised(footprint, own) / self._quiet_std
+        trace = self._residual.read_standardised(guess, source) / self._quiet_std
         excess = np.maximum([0, np.mean(trace**2) - 1, np.mean(trace**3)], 0)
-        return float(np.sqrt(self._weights @ excess**2))
+        return bool(np.sqrt(self._weights @ excess**2) < tuning.MIN_EVIDENCE_LEFT)
 
     @cached_property
     def _quiet_std(self) -> float:
@@ -106,7 +104,8 @@ class ActivitySearch:
     def _guess(self, centre: np.ndarray, window: tuple[slice, slice] | None = None) -> Footprint:
         window = window or window_at(centre, self._residual.diameter, self._tried.shape)
         distance = distances(window, centre) / self._residual.diameter
-        return Footprint(window, shapes.soma(distance, 0.3).astype(np.float32), distance < 0.6)
+        weights = shapes.soma(distance, _GUESS_NUCLEUS).astype(np.float32)
+        return Footprint(window, weights, distance < _GUESS_CORE)
 
     def _centres(self) -> np.ndarray:
         return np.reshape([source.footprint.centre for source in self.sources], (-1, 2))
@@ -115,7 +114,7 @@ class ActivitySearch:
         """Drop second copies, and refit the background, the new sources and their neighbours."""
         residual, centres = self._residual, self._centres()
         residual.remove_background()
-        stale = KDTree(centres[first_new:]).query(centres)[0] < 1.2 * residual.diameter
+        stale = KDTree(centres[first_new:]).query(centres)[0] < _NEIGHBOUR_REACH * residual.diameter
         copies = self._copies(centres)
         for index in copies:
             residual.put_back(self.sources[index])
@@ -130,10 +129,10 @@ class ActivitySearch:
         """Find the later sources that share an earlier one's place or, close by, its trace."""
         diameter = self._residual.diameter
         copies: set[int] = set()
-        for first, second in sorted(KDTree(centres).query_pairs(0.75 * diameter)):
+        for first, second in sorted(KDTree(centres).query_pairs(_COPY_REACH * diameter)):
             one, other = self.sources[first].trace, self.sources[second].trace
-            alike = one @ other > _SAME_TRACE * np.linalg.norm(one) * np.linalg.norm(other)
-            close = np.hypot(*(centres[first] - centres[second])) < diameter / 4
+            alike = one @ other > tuning.SAME_TRACE * np.linalg.norm(one) * np.linalg.norm(other)
+            close = np.hypot(*(centres[first] - centres[second])) < _SAME_PLACE * diameter
             if first not in copies and (alike or close):
                 copies.add(second)
         return copies
@@ -176,14 +175,14 @@ class ActivitySearch:
         margin = round(_EDGE * self._residual.diameter / self.pool)
         inner = ndimage.minimum_filter(live, 2 * margin + 1, mode="constant").ravel()
         live = live.ravel()
-        inner = inner if inner.sum() > 0.1 * live.sum() else live
+        inner = inner if inner.sum() > _MIN_SAMPLE * live.sum() else live
         if not variance[inner].any():
             return np.zeros_like(live)
         untouched = np.ones(self._tried.shape, np.float32)
         for source in self.sources:  # a fit takes out some noise too
             untouched[source.footprint.window] *= source.footprint.weights == 0
         free = inner & (shrink(untouched, self.pool).ravel() == 1)
-        if free.sum() > 0.1 * inner.sum():
+        if free.sum() > _MIN_SAMPLE * inner.sum():
             scatter = np.sqrt(2 / len(self._residual.bins))
             typical = np.percentile(variance[free], 25) / (1 + _LOWER_QUARTILE * scatter)
             self._unit = max(typical, _NOISE_LEFT / self.pool**2)

@@ -17,7 +17,6 @@ from chomp.imaging.results import Cells
 from chomp.imaging.rois import Roi, checked_rois
 from chomp.imaging.search import search
 from chomp.imaging.selection import select_rois, select_somata
-from chomp.imaging.summaries import correlation_image
 from chomp.imaging.survey import survey_image, survey_movie
 from chomp.localisation.patches import PatchOperator
 
@@ -90,6 +89,8 @@ def find_cells(
     given = None if diameter is None else np.array(diameter, float)
 
     if len(movie.shape) == 2:
+        if any(setting is not None for setting in (motion, shifts, basis, examples)):
+            raise ValueError("`motion`, `shifts`, `basis` and `examples` are for movies only")
         motion = Registration.rigid(np.zeros((1, 2)))
         survey = survey_image(as_array(movie[:]), given, areas)
     else:
@@ -115,9 +116,7 @@ def find_cells(
         aspect=float(height / width),
         mean_image=survey.mean_image,
         max_image=survey.max_image,
-        correlation_image=(
-            None if survey.bins is None else grid.enlarge(correlation_image(survey.bins))
-        ),
+        correlation_image=survey.correlation_image(),
         score_images=np.array(found.score_images, np.float32),
         basis=shapes.rescale(found.atoms, grid.scale) if basis is None else basis,
         warnings=survey.warnings,

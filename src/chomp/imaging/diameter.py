@@ -11,9 +11,10 @@ MIN_DIAMETER = 3
 _FIRST_TRIAL, _TRIAL_RATIO = 6.5, 1.6  # the network reads sizes this far from the one it is told
 _MAX_TRIAL = 110
 _N_REFINEMENTS = 2
-_VIEW = 28  # the side of the middle part of an image that is looked at, in diameters
+_VIEWS = (28, 110)  # the side of the part that is looked at, in diameters; the second if need be
 _SURENESS = 4  # a place counts as this power of its probability, so doubtful ones count little
-_MIN_CELLS = (0.9, 5)  # the sure cells needed to use an estimate, and to doubt the user's
+# How many cells must be seen to use an estimate, to doubt the user's, and to call pixels oblong.
+_TO_ESTIMATE, _TO_DOUBT, _TO_STRETCH = 0.9, 2.5, 5
 
 
 @dataclass(frozen=True)
@@ -41,17 +42,17 @@ def settle_size(
         The number of pixels in each outline that the user gave.
     """
     seen = measure(images)
-    is_sure = seen.n_cells >= _MIN_CELLS[1]
+    is_usable = seen.n_cells >= _TO_ESTIMATE
     aspect = seen.size[0] / seen.size[1]
-    is_oblong = is_sure and max(aspect, 1 / aspect) > tuning.MIN_OBLONG
+    is_oblong = seen.n_cells >= _TO_STRETCH and max(aspect, 1 / aspect) > tuning.MIN_OBLONG
     shape = aspect ** np.array([0.5, -0.5]) if is_oblong else np.ones(2)
     estimate = _mean(seen.size) * shape
 
     if diameter is None:
         drawn = 2 * np.sqrt(np.median(outline_areas) / np.pi) if outline_areas else None
-        if drawn and not (is_sure and _agree(drawn, _mean(estimate))):
+        if drawn and not (is_usable and _agree(drawn, _mean(estimate))):
             return _usable(drawn * shape, images[0].shape), ()
-        if seen.n_cells >= _MIN_CELLS[0]:
+        if is_usable:
             return _usable(estimate, images[0].shape), ()
         size = _usable(np.full(2, tuning.USUAL_DIAMETER), images[0].shape)
         return size, (
@@ -63,7 +64,7 @@ def settle_size(
     if diameter.ndim == 0 and is_oblong:  # it may be their height, their width or between
         nearest = np.clip(diameter, estimate.min(), estimate.max())
         size = _usable(estimate * diameter / nearest, images[0].shape)
-    if is_sure and not all(map(_agree, size, estimate)):
+    if seen.n_cells >= _TO_DOUBT and not all(map(_agree, size, estimate)):
         return size, (
             f"the cells look about {describe(estimate)} pixels wide, but `diameter` is "
             f"{describe(diameter)}; leave it out to have it estimated",
@@ -72,18 +73,11 @@ def settle_size(
 
 
 def measure(images: list[np.ndarray]) -> Measurement:
-    """Try sizes on each image, and refine the one at which the most cells are seen."""
-    largest = min(max(_FIRST_TRIAL, min(images[0].shape) / 2), _MAX_TRIAL)
-    n_trials = 1 + int(np.log(largest / _FIRST_TRIAL) / np.log(_TRIAL_RATIO))
-    trials = [
-        (_look(image, np.full(2, _FIRST_TRIAL * _TRIAL_RATIO**n)), image)
-        for image in images
-        for n in range(n_trials)
-    ]
-    best, image = max(trials, key=lambda trial: trial[0].extent)
-    for _ in range(_N_REFINEMENTS):
-        best = _look(image, best.size)
-    return best
+    """Measure the cells in the middle of the field, or further out if it holds too few."""
+    near, far = _VIEWS
+    seen = _measure_within(images, near)
+    saw_all = max(images[0].shape) <= near * _FIRST_TRIAL
+    return seen if saw_all or seen.n_cells >= _TO_STRETCH else _measure_within(images, far)
 
 
 def describe(size: np.ndarray) -> str:
@@ -91,15 +85,30 @@ def describe(size: np.ndarray) -> str:
     return " × ".join(dict.fromkeys(f"{round(side, 1):g}" for side in np.atleast_1d(size)))
 
 
-def _look(image: np.ndarray, size: np.ndarray) -> Measurement:
-    margins = np.maximum(image.shape - _VIEW * size, 0).astype(int) // 2
-    view = image[tuple(map(slice, margins, image.shape - margins))]
-    picks = pick_cells(view, size)
+def _measure_within(images: list[np.ndarray], view: float) -> Measurement:
+    """Try sizes on each image, and refine the one at which the most cells are seen."""
+    largest = min(max(_FIRST_TRIAL, min(images[0].shape) / 2), _MAX_TRIAL)
+    n_trials = 1 + int(np.log(largest / _FIRST_TRIAL) / np.log(_TRIAL_RATIO))
+    trials = [
+        (_look(image, np.full(2, _FIRST_TRIAL * _TRIAL_RATIO**n), view), image)
+        for image in images
+        for n in range(n_trials)
+    ]
+    best, image = max(trials, key=lambda trial: trial[0].extent)
+    for _ in range(_N_REFINEMENTS):
+        best = _look(image, best.size, view)
+    return best
+
+
+def _look(image: np.ndarray, size: np.ndarray, view: float) -> Measurement:
+    margins = np.maximum(image.shape - view * size, 0).astype(int) // 2
+    part = image[tuple(map(slice, margins, image.shape - margins))]
+    picks = pick_cells(part, size)
     weights = picks.probabilities**_SURENESS
     if not len(weights):
         return Measurement(size, 0, 0)
     found = np.exp(np.average(np.log(picks.sizes), axis=0, weights=weights))
-    return Measurement(found, weights.sum(), weights.sum() * _mean(size) * image.size / view.size)
+    return Measurement(found, weights.sum(), weights.sum() * _mean(size) * image.size / part.size)
 
 
 def _agree(one: float, other: float) -> bool:

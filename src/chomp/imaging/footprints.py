@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage, sparse
 
+from chomp.imaging import tuning
 from chomp.imaging.shapes import blur
 
 _CORE_LEVEL = 0.3  # of the footprint's peak
@@ -36,7 +37,7 @@ class Footprint:
         others[1:-1, 1:-1] = regions != regions.flat[middle.argmax()]
         core = ndimage.label(others, _SIDES)[0][1:-1, 1:-1] != 1  # with its holes filled
         fringe = blur(core, diameter / 8) > _FRINGE_LEVEL
-        weights = np.maximum(np.where(core, image, smooth), 0) * fringe
+        weights = np.maximum(np.where(core, blur(image, tuning.MASK_SMOOTHING * diameter), smooth), 0) * fringe
         return cls(window, weights / weights.max(), core) if weights.any() else None
 
     @property

@@ -23,8 +23,10 @@ def read_out(cells: Selection, survey: Survey) -> tuple[np.ndarray, np.ndarray]:
     images = [grid.shrink(survey.mean_image), *bins]
     amplitudes = demixer.fit(np.array(map_threads(demixer.project, images), float))
     blocks = block_grid(grid.shape, grid.diameter)
-    left = np.array([image.ravel() for image in map_threads(blocks.shrink, images)])
-    left -= amplitudes.astype(np.float32) @ blocks.shrink_masks(demixer.images).astype(np.float32)
+    model = blocks.shrink_masks(demixer.images).T
+    left = np.empty((len(images), model.shape[0]), np.float32)
+    for row, image, amplitude in zip(left, images, amplitudes, strict=True):
+        row[:] = blocks.shrink(image).ravel() - model @ amplitude
     numbers = block_numbers(grid.from_field(cells.locations), blocks)
 
     def clean(cell: int) -> np.ndarray:

@@ -13,8 +13,8 @@ from chomp.imaging.frames import shrink
 _DRIFT_SECONDS = 60.0  # slower changes are bleaching or drift
 _MIN_BINS_PER_SPLINE = 30
 _REACH = 1.1  # of a source from its centre, in diameters
-_N_STEPS = 2
-_SPILL = 0.5
+_N_STEPS = 2  # of alternating least squares
+_SPILL = 0.5  # the share of its neighbourhood's noise variance that a pixel has at least
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
-"""Search a field for cells: first in its activity, and then in its mean."""
+"""Search a field for cells: in its activity, in its mean, and in the activity that it shares."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
-from chomp.imaging import shapes
+from chomp.imaging import shapes, tuning
 from chomp.imaging.activity import ActivitySearch
 from chomp.imaging.anatomy import evidence_of, filled, pick_cells
 from chomp.imaging.footprints import Footprint
@@ -40,15 +40,18 @@ def search(
     """Find the cell bodies and other sources. The survey's bins lose their background."""
     grid = survey.grid
     if survey.bins is None:
-        found = Findings([], [], [], shapes.learn_basis([], grid.diameter))
-    else:
-        trusted = grid.shrink(~survey.live) == 0
-        residual = Residual(survey.bins, survey.bin_seconds, trusted, grid.diameter)
-        found = _search_activity(residual, survey, threshold, basis, examples)
-        if has_transients(residual.shared_course):
-            shared = _add_shown(found, grid.enlarge(residual.shared_image), survey, threshold)
-            found = replace(found, somata=shared.somata)
-    return _add_shown(found, survey.mean_image, survey, threshold)
+        nothing = Findings([], [], [], shapes.learn_basis([], grid.diameter))
+        return _add_shown(nothing, survey.mean_image, survey, threshold)
+    trusted = grid.shrink(~survey.live) == 0
+    residual = Residual(survey.bins, survey.bin_seconds, trusted, grid.diameter)
+    found = _search_activity(residual, survey, threshold, basis, examples)
+    found = _add_shown(found, survey.mean_image, survey, threshold)
+    if not has_transients(residual.shared_course):
+        return found
+    # Cells that fire only with all the others, and are dark at rest, show nowhere else.
+    shared = grid.enlarge(residual.shared_image)
+    more = _add_shown(found, shared, survey, threshold * tuning.SHARED_EVIDENCE)
+    return replace(found, somata=more.somata)
 
 
 def _search_activity(

@@ -4,21 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chomp.imaging import shapes
+from chomp.imaging import shapes, tuning
 from chomp.imaging.anatomy import Picks, evidence_of
 from chomp.imaging.footprints import Footprint, distances, window_at
 from chomp.imaging.grid import Grid
 from chomp.imaging.residual import Source
 
-_WIDTHS = (0.55, 1.6)  # the range for a cell body, in diameters
-_MAX_ELONGATION = 2.2
-_MIN_WIDTH = (0.85, 0.65)  # as a share of the typical cell's, for a weak and a strong source
-_MIN_ROUNDNESS = (0.8, 0.52)
 _SLOW = 0.3  # a trace's correlation from one bin to the next
-_MIN_SKEWNESS = 3.0  # in standard errors
-_MIN_SPACING = 0.6  # from a known cell to one that shows only in the mean, in diameters
-_RESTING_RADIUS = 0.55  # in widths
-_DARK_PERCENTILE = 15
 
 
 @dataclass(frozen=True)
@@ -41,7 +33,7 @@ def active_somata(sources: list[Source], diameter: float) -> list[Soma]:
     return [
         Soma(source.footprint, source.evidence)
         for source, width in zip(plausible, widths, strict=True)
-        if width >= _limit(_MIN_WIDTH, source) * typical
+        if width >= _limit(tuning.MIN_WIDTH, source) * typical
     ]
 
 
@@ -49,9 +41,9 @@ def _is_plausible(source: Source, diameter: float) -> bool:
     footprint = source.footprint
     distance = distances(footprint.window, footprint.centre)
     return bool(
-        _WIDTHS[0] <= footprint.width / diameter <= _WIDTHS[1]
-        and footprint.elongation <= _MAX_ELONGATION
-        and shapes.roundness(source.image, distance, diameter) >= _limit(_MIN_ROUNDNESS, source)
+        tuning.SOMA_WIDTHS[0] <= footprint.width / diameter <= tuning.SOMA_WIDTHS[1]
+        and footprint.elongation <= tuning.MAX_ELONGATION
+        and shapes.roundness(source.image, distance, diameter) >= _limit(tuning.MIN_ROUNDNESS, source)
         and has_transients(source.trace)
     )
 
@@ -69,7 +61,7 @@ def has_transients(trace: np.ndarray) -> bool:
         return bool(np.mean(trace**3) > 0)
     steps = (trace[1:] - persistence * trace[:-1]).astype(float)
     steps = (steps - steps.mean()) / steps.std()
-    return bool(np.mean(steps**3) > _MIN_SKEWNESS * np.sqrt(6 / len(steps)))
+    return bool(np.mean(steps**3) > tuning.MIN_SKEWNESS * np.sqrt(6 / len(steps)))
 
 
 def resting_somata(
@@ -84,7 +76,7 @@ def resting_somata(
     somata = []
     for index in range(len(evidence)):
         centre = grid.from_field(picks.centres[index])
-        if np.hypot(*(centres - centre).T).min(initial=np.inf) >= _MIN_SPACING * grid.diameter:
+        if np.hypot(*(centres - centre).T).min(initial=np.inf) >= tuning.MIN_SPACING * grid.diameter:
             width = np.sqrt(np.prod(picks.sizes[index] / grid.scale))
             somata.append(Soma(resting_footprint(image, centre, width), evidence[index]))
             centres = np.vstack([centres, centre])
@@ -96,8 +88,9 @@ def resting_footprint(image: np.ndarray, centre: np.ndarray, width: float) -> Fo
     centre = np.clip(centre, 0, np.subtract(image.shape, 1))
     window = window_at(centre, shapes.REACH * width, image.shape)
     distance = distances(window, centre) / width
-    light = shapes.blur(image[window], width / 14)
-    weights = np.maximum(light - np.percentile(light, _DARK_PERCENTILE), 0) * shapes.soma(distance)
-    core = distance <= max(_RESTING_RADIUS, distance.min())
-    weights = weights if weights[core].any() else shapes.soma(distance)
+    light = shapes.blur(image[window], tuning.MASK_SMOOTHING * width)
+    disc = shapes.soma(distance / tuning.RESTING_TAPER)
+    weights = np.maximum(light - np.percentile(light, tuning.DARK_PERCENTILE), 0) * disc
+    core = distance <= max(tuning.RESTING_RADIUS, distance.min())
+    weights = weights if weights[core].any() else disc
     return Footprint(window, (weights / weights.max()).astype(np.float32), core)

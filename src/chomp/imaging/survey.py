@@ -10,7 +10,7 @@ from chomp.imaging.binning import bin_movie
 from chomp.imaging.diameter import settle_size
 from chomp.imaging.grid import Grid
 from chomp.imaging.motion import Registration
-from chomp.imaging.summaries import peak_image
+from chomp.imaging.summaries import correlation_image, peak_image
 
 _WORKING_DIAMETER = 8  # pixels are pooled as long as a cell stays this wide
 
@@ -37,6 +37,12 @@ class Survey:
     max_image: np.ndarray | None = None
     bins: np.ndarray | None = None
     bin_seconds: float = np.nan
+
+    def correlation_image(self) -> np.ndarray | None:
+        """Return how well each pixel follows its neighbours, in the bins as they are now."""
+        if self.bins is None:
+            return None
+        return self.grid.enlarge(correlation_image(self.bins)) * self.live
 
 
 def survey_image(
