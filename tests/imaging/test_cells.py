@@ -57,6 +57,36 @@ def test_other_diameters(diameter, n_cells):
     assert f1(truth, find(truth[:], diameter=diameter)) >= 0.9
 
 
+def test_oblong_pixels_and_no_diameter():
+    truth = simulate_movie(**SCENE | {"n_cells": 40}, diameter=(5, 10), seed=2)
+    cells = find(truth[:], diameter=None)
+    assert cells.aspect == pytest.approx(0.5, abs=0.06)
+    assert f1(truth, cells) >= 0.95
+
+
+@pytest.mark.parametrize("shows_at_rest", [True, False])
+def test_cells_that_all_fire_in_the_same_bursts_are_active(rng, shows_at_rest):
+    truth = simulate_movie(**SCENE, burst_fraction=1, seed=2)
+    movie = truth[:]
+    if not shows_at_rest:
+        movie = movie - movie.mean(axis=0) + rng.normal(0, 0.1, movie.shape[1:])
+    cells = find(movie, diameter=None, shifts=truth.shifts)
+    assert score_cells(truth.locations[truth.active], cells[cells.active].locations).f1 >= 0.9
+
+
+def test_active_agrees_with_the_events_of_the_full_traces(movie, cells):
+    events = chomp.deconvolve(chomp.extract_traces(movie, cells).dff, frame_rate=10).event_columns
+    counts = np.bincount(events["trace"], minlength=len(cells))
+    assert counts[cells.active].min() >= 1
+    assert counts[~cells.active].max() <= 2  # noise gives the odd event
+
+
+def test_the_correlation_image_shows_the_active_cells(truth, cells):
+    values = (truth.masks @ cells.correlation_image.ravel()) / truth.masks.sum(axis=1)
+    assert np.median(values[truth.active]) > 2 * np.abs(values[~truth.active]).max()
+    assert np.all(cells.max_image >= cells.mean_image)
+
+
 def test_units_and_offsets_do_not_matter(movie, cells):
     for changed in movie + np.uint16(30_000), movie * 1e-3, movie * 1e3 - 5000:
         assert score_cells(cells.locations, find(changed).locations, max_distance=1).f1 >= 0.97
@@ -113,6 +143,10 @@ NOISE = np.random.default_rng(0).normal(size=(20, 24, 32))
         (NOISE, {"diameter": 25}, "larger than the field"),
         (NOISE, {"diameter": 2}, "at least 3"),
         (NOISE, {"frame_rate": np.nan}, "frame_rate"),
+        (NOISE, {"frame_rate": None}, "needs its `frame_rate`"),
+        (NOISE, {"diameter": (5, 6, 7)}, "a height and a width"),
+        (NOISE[0], {"shifts": np.zeros((1, 2))}, "for movies only"),
+        (NOISE[0] * np.nan, {}, "no finite value"),
         (NOISE, {"threshold": 0}, "threshold"),
         (NOISE, {"shifts": np.zeros((19, 2))}, r"shaped \(20, 2\)"),
         (NOISE, {"examples": [[5, 32]]}, "outside the field"),
@@ -136,7 +170,7 @@ def test_the_labelled_recording(real_data):
     path = real_data / "movies/labelled_two_photon.tif"
     labels = read_centres(path.with_suffix(".regions.json"), (256, 256))
     found = find(tifffile.imread(path), frame_rate=7 / 3).locations
-    assert score_cells(labels, found).f1 >= 0.56
+    assert score_cells(labels, found).f1 >= 0.62
     assert found[:, 1].min() > 8  # the left edge is blanked, and holds only faint noise
 
 
@@ -154,3 +188,12 @@ def test_a_round_patch_that_only_wanders_is_no_cell(rng):
 def test_the_quiet_edges_of_a_small_field_do_not_make_noise_look_like_cells():
     truth = simulate_movie(field_shape=(50, 70), n_frames=3000, n_cells=8, max_shift=2)
     assert f1(truth, find(truth[:])) >= 0.9
+
+
+def test_few_striatal_cells_dip_below_their_baseline(real_data):
+    movie = tifffile.imread(real_data / "movies/one_photon_striatum.tif")
+    cells = find(movie, diameter=None)
+    dff = chomp.extract_traces(movie, cells).dff
+    noise = chomp.deconvolve(dff, frame_rate=10).per_trace["noise_std"]
+    assert len(cells) >= 90
+    assert np.mean(dff.min(axis=0) < -5 * noise) <= 0.12

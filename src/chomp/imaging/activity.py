@@ -52,7 +52,9 @@ class ActivitySearch:
         self._tried = np.zeros(residual.precision.shape, bool)
         self._unit = np.inf
         # A Gaussian's k-statistic of order r has variance r!/n; a gain of 1 is the least accepted.
-        spread = (1 / len(residual.bins) + tuning.UNEVENNESS) * (threshold * tuning.MIN_EVIDENCE) ** 2
+        spread = (1 / len(residual.bins) + tuning.UNEVENNESS) * (
+            threshold * tuning.MIN_EVIDENCE
+        ) ** 2
         self._weights = np.array([0, 1 / 2, 1 / 6]) / spread
 
     def grow(self, basis: np.ndarray) -> np.ndarray:

@@ -50,7 +50,9 @@ def settle_size(
 
     if diameter is None:
         drawn = 2 * np.sqrt(np.median(outline_areas) / np.pi) if outline_areas else None
-        if drawn and not (is_usable and _agree(drawn, _mean(estimate))):
+        # Small outlines may be nuclei or boutons, but a background finer than large ones would
+        # take their light.
+        if drawn and (not is_usable or drawn > tuning.FAR_OFF * _mean(estimate)):
             return _usable(drawn * shape, images[0].shape), ()
         if is_usable:
             return _usable(estimate, images[0].shape), ()

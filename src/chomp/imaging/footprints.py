@@ -37,7 +37,10 @@ class Footprint:
         others[1:-1, 1:-1] = regions != regions.flat[middle.argmax()]
         core = ndimage.label(others, _SIDES)[0][1:-1, 1:-1] != 1  # with its holes filled
         fringe = blur(core, diameter / 8) > _FRINGE_LEVEL
-        weights = np.maximum(np.where(core, blur(image, tuning.MASK_SMOOTHING * diameter), smooth), 0) * fringe
+        weights = (
+            np.maximum(np.where(core, blur(image, tuning.MASK_SMOOTHING * diameter), smooth), 0)
+            * fringe
+        )
         return cls(window, weights / weights.max(), core) if weights.any() else None
 
     @property

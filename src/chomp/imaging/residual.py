@@ -14,6 +14,7 @@ _DRIFT_SECONDS = 60.0  # slower changes are bleaching or drift
 _MIN_BINS_PER_SPLINE = 30
 _REACH = 1.1  # of a source from its centre, in diameters
 _N_STEPS = 2  # of alternating least squares
+_N_POWER_STEPS = 2
 _SPILL = 0.5  # the share of its neighbourhood's noise variance that a pixel has at least
 
 
@@ -38,9 +39,6 @@ class Residual:
     bins : (n_bins, n_rows, n_columns)
     precision : (n_rows, n_columns)
         One over each pixel's noise variance, and zero where there is no signal to trust.
-    shared_course, shared_image : (n_bins,) and (n_rows, n_columns)
-        The course that the whole field shares, and how strongly each pixel follows it. Their
-        product has been taken out, so cells that fire together show in that image alone.
     """
 
     def __init__(
@@ -48,7 +46,7 @@ class Residual:
     ) -> None:
         self.bins, self.diameter = bins, diameter
         self._background = Background(live.shape, diameter)
-        self.shared_course, self.shared_image = self._remove_common_changes(bin_seconds)
+        self._shared_course, self._shared_image = self._remove_common_changes(bin_seconds)
         self.remove_background()
         variance = np.zeros(live.shape, np.float32)
         for earlier, later in zip(self.bins, self.bins[1:], strict=False):
@@ -59,7 +57,10 @@ class Residual:
         self.precision = live / np.where(variance > 0, variance, np.inf)
 
     def _remove_common_changes(self, bin_seconds: float) -> tuple[np.ndarray, np.ndarray]:
-        """Regress each pixel on slow drifts, and on the course that the whole field shares."""
+        """Regress each pixel on slow drifts, and on the course that the whole field shares.
+
+        Return that course, and how strongly each pixel follows it.
+        """
         n_bins = len(self.bins)
         spacing = max(_DRIFT_SECONDS / bin_seconds, _MIN_BINS_PER_SPLINE)
         drifts = np.linalg.qr(splines(n_bins, min(spacing, n_bins)))[0]
@@ -81,8 +82,19 @@ class Residual:
         """Put back the sources and the shared course, so that the bins lack only background."""
         for source in sources:
             self.put_back(source)
-        _add_outer(self.bins, np.zeros(2, int), self.shared_course, self.shared_image)
+        _add_outer(self.bins, np.zeros(2, int), self._shared_course, self._shared_image)
         self.remove_background()
+
+    def synchrony(self, traces: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the course that the most pixels share once restored, and its image.
+
+        It is the bins' leading component, reached from the field's course and sources' traces.
+        """
+        pixels, precision = self.bins.reshape(len(self.bins), -1), self.precision.ravel()
+        course = self._shared_course + _unit(sum(map(_unit, traces), 0 * self._shared_course))
+        for _ in range(_N_POWER_STEPS):
+            course = _unit(pixels @ (precision * (course @ pixels)).astype(np.float32))
+        return course, (course @ pixels).reshape(self.precision.shape)
 
     def remove_background(self) -> None:
         """Take out the smooth part of each bin, which changes as sources are taken out."""
@@ -159,6 +171,10 @@ class Residual:
         contrast = weights - precision @ weights / (precision.sum() or 1)
         weighted = precision * contrast
         return weighted / (weighted @ contrast or np.inf)
+
+
+def _unit(vector: np.ndarray) -> np.ndarray:
+    return vector / (np.linalg.norm(vector) or 1)
 
 
 @kernel

@@ -44,13 +44,13 @@ def search(
         return _add_shown(nothing, survey.mean_image, survey, threshold)
     trusted = grid.shrink(~survey.live) == 0
     residual = Residual(survey.bins, survey.bin_seconds, trusted, grid.diameter)
-    found = _search_activity(residual, survey, threshold, basis, examples)
+    found, traces = _search_activity(residual, survey, threshold, basis, examples)
     found = _add_shown(found, survey.mean_image, survey, threshold)
-    if not has_transients(residual.shared_course):
+    # Cells that fire only with all the others, and are dark at rest, show nowhere but here.
+    course, shared = residual.synchrony(traces)
+    if not has_transients(course):
         return found
-    # Cells that fire only with all the others, and are dark at rest, show nowhere else.
-    shared = grid.enlarge(residual.shared_image)
-    more = _add_shown(found, shared, survey, threshold * tuning.SHARED_EVIDENCE)
+    more = _add_shown(found, grid.enlarge(shared), survey, threshold * tuning.SHARED_EVIDENCE)
     return replace(found, somata=more.somata)
 
 
@@ -60,8 +60,8 @@ def _search_activity(
     threshold: float,
     basis: np.ndarray | None,
     examples: np.ndarray | None,
-) -> Findings:
-    """Find the sources that change in their own ways."""
+) -> tuple[Findings, list[np.ndarray]]:
+    """Find the sources that change, with their traces, and restore the residual."""
     grid, width = survey.grid, survey.grid.diameter
     activity = ActivitySearch(residual, threshold)
     atoms = (
@@ -77,7 +77,7 @@ def _search_activity(
     somata = active_somata(activity.sources, width)
     bodies = {id(soma.footprint) for soma in somata}
     others = [source.footprint for source in activity.sources if id(source.footprint) not in bodies]
-    return Findings(somata, others, images, atoms)
+    return Findings(somata, others, images, atoms), [source.trace for source in activity.sources]
 
 
 def _add_shown(found: Findings, image: np.ndarray, survey: Survey, threshold: float) -> Findings:

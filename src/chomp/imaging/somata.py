@@ -43,7 +43,8 @@ def _is_plausible(source: Source, diameter: float) -> bool:
     return bool(
         tuning.SOMA_WIDTHS[0] <= footprint.width / diameter <= tuning.SOMA_WIDTHS[1]
         and footprint.elongation <= tuning.MAX_ELONGATION
-        and shapes.roundness(source.image, distance, diameter) >= _limit(tuning.MIN_ROUNDNESS, source)
+        and shapes.roundness(source.image, distance, diameter)
+        >= _limit(tuning.MIN_ROUNDNESS, source)
         and has_transients(source.trace)
     )
 
@@ -76,7 +77,10 @@ def resting_somata(
     somata = []
     for index in range(len(evidence)):
         centre = grid.from_field(picks.centres[index])
-        if np.hypot(*(centres - centre).T).min(initial=np.inf) >= tuning.MIN_SPACING * grid.diameter:
+        if (
+            np.hypot(*(centres - centre).T).min(initial=np.inf)
+            >= tuning.MIN_SPACING * grid.diameter
+        ):
             width = np.sqrt(np.prod(picks.sizes[index] / grid.scale))
             somata.append(Soma(resting_footprint(image, centre, width), evidence[index]))
             centres = np.vstack([centres, centre])

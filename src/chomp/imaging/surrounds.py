@@ -29,7 +29,7 @@ def block_numbers(locations: np.ndarray, blocks: Grid) -> np.ndarray:
     """Number the ``(n_cells, SIDE, SIDE)`` blocks about each cell; those off the field get -1."""
     centres = np.rint(blocks.from_field(locations)).astype(int)
     places = centres.T[:, :, None, None] + np.indices((SIDE, SIDE))[:, None] - REACH
-    inside = np.all((places >= 0) & (places.T < blocks.shape).T, axis=0)
+    inside = np.all((places >= 0) & (places < np.reshape(blocks.shape, (2, 1, 1, 1))), axis=0)
     return np.where(inside, np.ravel_multi_index(tuple(places), blocks.shape, mode="clip"), -1)
 
 

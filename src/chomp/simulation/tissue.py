@@ -2,7 +2,7 @@
 
 Every setting is drawn from a wide range, so that any one laboratory's images lie somewhere
 inside it: the numbers here are those ranges. They were judged by eye against real two-photon
-means, and five variations of them scored alike on labelled ones. Lengths are in cell diameters
+means, and a few variations of them scored alike on labelled ones. Lengths are in cell diameters
 unless they are said to be in pixels.
 """
 
@@ -65,7 +65,7 @@ class _Canvas:
             self.light *= np.exp(
                 roughness
                 * share
-                * self.between(0.08, 1.1)
+                * self.between(0.15, 1.2)
                 * self._texture(grain * self.between(0.7, 1.4))
             )
 
@@ -85,18 +85,18 @@ class _Canvas:
     def add_cells(self, plain: bool) -> tuple[np.ndarray, np.ndarray]:
         """Add cell bodies, most with a dark nucleus. Return their centres and sizes in pixels."""
         rng = self.rng
-        density = rng.uniform(0.15, 0.9) ** 2 * (rng.random() > 0.05)
+        density = rng.uniform(0.15, 0.85) ** 2 * (rng.random() > 0.05)
         centres = self._apart(
             self._places(rng.poisson(density * self.area)), 0.7 if plain else 0.85
         )
-        if rng.random() < 0.08:
+        glow = self.between(0.3, 4) if plain else self.between(0.15, 1.2)
+        if glow > 0.6 and rng.random() < 0.08:
             centres = self._packed()
-        glow = self.between(0.3, 4) if plain else self.between(0.08, 1.1)
-        spread = rng.uniform(0.3, 1.1)
+        spread = rng.uniform(0.3, 0.9)
         filled_share = (
-            rng.uniform(0, 1.3) if plain or rng.random() < 0.06 else self.between(0.02, 0.3)
+            rng.uniform(0, 1.3) if plain or rng.random() < 0.03 else self.between(0.02, 0.3)
         )
-        nucleus, darkness = rng.uniform(0.44, 0.74), rng.uniform(0.3, 0.9)
+        nucleus, darkness = rng.uniform(0.47, 0.75), rng.uniform(0.3, 0.9)
         sizes = rng.lognormal(0, 0.1, len(centres))
         for centre, size in zip(centres, sizes, strict=True):
             window, body, inner = self._cell(centre, size, nucleus + rng.normal(0, 0.05))
