@@ -43,18 +43,20 @@ class Picks:
         )
 
 
-def pick_cells(image: np.ndarray, size: np.ndarray, threshold: float = 1.0) -> Picks:
+def pick_cells(
+    image: np.ndarray, size: np.ndarray, threshold: float = 1.0, n_turns: int = 4
+) -> Picks:
     """Return the likely cells of this height and width, as long as chance would give far fewer.
 
     Any texture holds some places that look like faint cells. How many is read from a decoy,
-    which has the image's spectrum and random phases.
+    which has the image's spectrum and random phases. ``n_turns`` is as in `network.predict`.
     """
     n_blocks = np.rint(image.shape / size * tuning.SHOWN_DIAMETER / network.STRIDE).astype(int)
     shape = network.STRIDE * np.maximum(n_blocks, 1)
     shown = _resize(image - np.median(image), shape, Image.Resampling.BICUBIC)
-    probability, centres, sizes = network.predict(shown)
-    peaks = _peaks(probability)
-    peaks = tuple(peaks[:, evidence_of(probability[*peaks], threshold) >= 1])
+    probability, centres, sizes = network.predict(shown, n_turns)
+    maxima = _peaks(probability)
+    peaks = tuple(maxima[:, evidence_of(probability[*maxima], threshold) >= 1])
     n_kept = _count_beyond_chance(probability[peaks], shown, threshold)
     scale, last = image.shape / shape, np.subtract(image.shape, 1)
     return Picks(
@@ -72,16 +74,20 @@ def _peaks(probability: np.ndarray) -> np.ndarray:
 
 
 def _count_beyond_chance(probabilities: np.ndarray, image: np.ndarray, threshold: float) -> int:
-    """Return the length of the longest list of picks that a mere texture would seldom give."""
+    """Return how many picks to keep, of the lists that a mere texture would seldom give.
+
+    The best list has the most picks beyond those that the texture accounts for.
+    """
     if not len(probabilities):
         return 0
     in_decoy = network.predict(_decoy(image))[0]
     n_decoys = np.sum(in_decoy[*_peaks(in_decoy)] > _DECOY_PROBABILITY) + 1
     # A texture's picks thin out in proportion to their odds, or faster.
-    expected = n_decoys * np.exp(logit(_DECOY_PROBABILITY) - logit(probabilities))
+    expected = threshold * n_decoys * np.exp(logit(_DECOY_PROBABILITY) - logit(probabilities))
     counts = np.arange(1, len(probabilities) + 1)
-    chance = gammainc(counts, threshold * _DECOY_MARGIN * expected)  # the Poisson tail
-    return int(counts[chance < _FALSE_ALARM_RATE].max(initial=0))
+    chance = gammainc(counts, _DECOY_MARGIN * expected)  # the Poisson tail
+    excess = np.where(chance < _FALSE_ALARM_RATE, counts - expected, 0)
+    return int(np.append(0, excess).argmax())
 
 
 def _decoy(image: np.ndarray) -> np.ndarray:

@@ -105,7 +105,7 @@ def _measure_within(images: list[np.ndarray], view: float) -> Measurement:
 def _look(image: np.ndarray, size: np.ndarray, view: float) -> Measurement:
     margins = np.maximum(image.shape - view * size, 0).astype(int) // 2
     part = image[tuple(map(slice, margins, image.shape - margins))]
-    picks = pick_cells(part, size)
+    picks = pick_cells(part, size, n_turns=1)
     weights = picks.probabilities**_SURENESS
     if not len(weights):
         return Measurement(size, 0, 0)

@@ -11,6 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 from scipy.special import expit
 
+from chomp.compiled import map_threads
+
 DIAMETER = 8.0  # of the cells that it was trained on, in pixels, give or take a third
 STRIDE, FIRST_SIDE = 2, 6
 DILATIONS = (1, 1, 2, 3, 1)
@@ -36,8 +38,11 @@ def contrasts(image: np.ndarray) -> np.ndarray:
     return np.stack([contrast(image, *widths) for widths in _CONTRAST_WIDTHS], axis=-1)
 
 
-def predict(image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def predict(image: np.ndarray, n_turns: int = 1) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Say, for each block of `STRIDE` × `STRIDE` pixels, whether a cell is centred near it.
+
+    The probability is steadier as the mean over up to four quarter turns of the image, whose
+    sides must then be multiples of `STRIDE`.
 
     Returns
     -------
@@ -45,13 +50,11 @@ def predict(image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     centres, sizes : (n_rows, n_columns, 2)
         That cell's row and column, and its height and width, in the image's pixels.
     """
-    first, *middle, last = load_layers()
-    features = np.maximum(_convolve(contrasts(image), *first, stride=STRIDE), 0)
-    for layer, dilation in zip(middle, DILATIONS, strict=True):
-        features += np.maximum(_convolve(features, *layer, dilation=dilation), 0)
-    outputs = _convolve(features, *last)
-    centres = block_centres(outputs.shape[:2]) + outputs[..., 1:3]
-    return expit(outputs[..., 0]), centres, DIAMETER * np.exp(outputs[..., 3:5])
+    inputs = contrasts(image)
+    outputs = map_threads(lambda n: np.rot90(_run(np.rot90(inputs, n)), -n), range(n_turns))
+    probability = np.mean([expit(turned[..., 0]) for turned in outputs], axis=0)
+    offsets, log_sizes = outputs[0][..., 1:3], outputs[0][..., 3:5]
+    return probability, block_centres(probability.shape) + offsets, DIAMETER * np.exp(log_sizes)
 
 
 def block_centres(shape: tuple[int, ...]) -> np.ndarray:
@@ -65,6 +68,14 @@ def load_layers() -> list[tuple[np.ndarray, np.ndarray]]:
     with (files(__package__) / "network.npz").open("rb") as file, np.load(file) as stored:
         arrays = [array.astype(np.float32) for array in stored.values()]
     return list(zip(arrays[::2], arrays[1::2], strict=True))
+
+
+def _run(inputs: np.ndarray) -> np.ndarray:
+    first, *middle, last = load_layers()
+    features = np.maximum(_convolve(inputs, *first, stride=STRIDE), 0)
+    for layer, dilation in zip(middle, DILATIONS, strict=True):
+        features += np.maximum(_convolve(features, *layer, dilation=dilation), 0)
+    return _convolve(features, *last)
 
 
 def _convolve(

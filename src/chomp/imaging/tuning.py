@@ -5,7 +5,7 @@ Lengths are in cell diameters unless they are said to be in pixels.
 
 # Chosen on eight labelled mean images from four laboratories. `benchmarks/resting_cells.py`
 # chooses them again with each laboratory left out.
-MIN_PROBABILITY = 0.5  # at which a place in an image counts as a cell
+MIN_PROBABILITY = 0.4  # at which a place in an image counts as a cell
 SHOWN_DIAMETER = 9.0  # in pixels: an image is resized to show the network cells of this width
 
 # Chosen on the same images, on simulated movies and on four real movies.
@@ -26,6 +26,9 @@ SOMA_WIDTHS = (0.55, 1.6)
 MAX_ELONGATION = 2.2
 MIN_WIDTH = (0.85, 0.65)  # as a share of the typical cell's, for a weak and a strong source
 MIN_ROUNDNESS = (0.8, 0.52)  # likewise
+SURE_LIKENESS = 0.8  # the network's probability for a source, beyond which no shape is tested
+ENOUGH_LIKENESS = 0.6  # the most that is asked of a weak source with the right shape
+LIKENESS_PERCENTILE = 10  # of the strong sources', which is asked if it is less
 MIN_SKEWNESS = 3.0  # of a trace's steps, in standard errors
 MIN_SPACING = 0.6  # from a known cell to one that shows only in an image
 

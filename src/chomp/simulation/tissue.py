@@ -139,7 +139,7 @@ class _Canvas:
         image *= np.exp(rng.uniform(0, 0.6) * self._texture(rng.uniform(1.5, 5)))
         if rng.random() < 0.15:  # the light fades towards an edge
             fade = expit((np.arange(len(image)) - rng.uniform(-2, 4)) / rng.uniform(0.5, 4))
-            image *= np.rot90(np.broadcast_to(fade, image.shape), rng.integers(4))
+            image *= np.rot90(np.broadcast_to(fade, image.shape), int(rng.integers(4)))
         grain = self._texture(rng.uniform(0, 0.9) / self.diameter.mean())
         image += self.between(0.002, 0.06) * np.sqrt(np.maximum(image, 0)) * grain
         return image.astype(np.float32)
