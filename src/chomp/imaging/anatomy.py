@@ -57,7 +57,10 @@ def pick_cells(
     probability, centres, sizes = network.predict(shown, n_turns)
     maxima = _peaks(probability)
     peaks = tuple(maxima[:, evidence_of(probability[*maxima], threshold) >= 1])
-    n_kept = _count_beyond_chance(probability[peaks], shown, threshold)
+    n_kept = 0
+    if len(likely := probability[peaks]):
+        in_decoy = network.predict(_decoy(shown), n_turns)[0]
+        n_kept = _count_beyond_chance(likely, in_decoy, threshold)
     scale, last = image.shape / shape, np.subtract(image.shape, 1)
     return Picks(
         centres=np.clip((centres[peaks][:n_kept] + 0.5) * scale - 0.5, 0, last),
@@ -73,20 +76,17 @@ def _peaks(probability: np.ndarray) -> np.ndarray:
     return peaks[:, np.argsort(-probability[*peaks], kind="stable")]
 
 
-def _count_beyond_chance(probabilities: np.ndarray, image: np.ndarray, threshold: float) -> int:
+def _count_beyond_chance(probabilities: np.ndarray, in_decoy: np.ndarray, threshold: float) -> int:
     """Return how many picks to keep, of the lists that a mere texture would seldom give.
 
     The best list has the most picks beyond those that the texture accounts for.
     """
-    if not len(probabilities):
-        return 0
-    in_decoy = network.predict(_decoy(image))[0]
     n_decoys = np.sum(in_decoy[*_peaks(in_decoy)] > _DECOY_PROBABILITY) + 1
     # A texture's picks thin out in proportion to their odds, or faster.
     expected = threshold * n_decoys * np.exp(logit(_DECOY_PROBABILITY) - logit(probabilities))
     counts = np.arange(1, len(probabilities) + 1)
     chance = gammainc(counts, _DECOY_MARGIN * expected)  # the Poisson tail
-    excess = np.where(chance < _FALSE_ALARM_RATE, counts - expected, 0)
+    excess = np.where(chance < _FALSE_ALARM_RATE, counts - tuning.TEXTURE_SHARE * expected, 0)
     return int(np.append(0, excess).argmax())
 
 

@@ -43,6 +43,13 @@ class Footprint:
         )
         return cls(window, weights / weights.max(), core) if weights.any() else None
 
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        """Mark the ``(n, 2)`` points of the field that lie in the core."""
+        pixels = np.rint(points).astype(int) - self.corner
+        inside = np.all((pixels >= 0) & (pixels < self.core.shape), axis=1)
+        inside[inside] = self.core[*pixels[inside].T]
+        return inside
+
     @property
     def corner(self) -> np.ndarray:
         """The window's first row and column."""

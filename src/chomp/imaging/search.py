@@ -1,4 +1,4 @@
-"""Search a field for cells: in its activity, in its mean, and in the activity that it shares."""
+"""Search a field for cells: in its activity, at rest, and in the activity that it shares."""
 
 from dataclasses import dataclass, replace
 
@@ -8,10 +8,13 @@ from scipy import ndimage
 from chomp.imaging import shapes, tuning
 from chomp.imaging.activity import ActivitySearch
 from chomp.imaging.anatomy import evidence_of, filled, pick_cells
-from chomp.imaging.footprints import Footprint
-from chomp.imaging.residual import Residual
-from chomp.imaging.somata import Soma, active_somata, has_transients, resting_somata
+from chomp.imaging.footprints import Footprint, as_matrix
+from chomp.imaging.residual import Residual, Source
+from chomp.imaging.resting import add_picks
+from chomp.imaging.somata import Soma, active_somata, has_transients
 from chomp.imaging.survey import Survey
+
+_REST_PERCENTILE = 20  # of a trace
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,11 @@ def search(
         return _add_shown(nothing, survey.mean_image, survey, threshold)
     trusted = grid.shrink(~survey.live) == 0
     residual = Residual(survey.bins, survey.bin_seconds, trusted, grid.diameter)
-    found, traces = _search_activity(residual, survey, threshold, basis, examples)
-    found = _add_shown(found, survey.mean_image, survey, threshold)
+    found, sources = _search_activity(residual, survey, threshold, basis, examples)
+    resting = survey.mean_image - grid.enlarge(_mean_activity(sources, grid.shape))
+    found = _add_shown(found, resting, survey, threshold)
     # Cells that fire only with all the others, and are dark at rest, show nowhere but here.
-    course, shared = residual.synchrony(traces)
+    course, shared = residual.synchrony([source.trace for source in sources])
     if not has_transients(course):
         return found
     more = _add_shown(found, grid.enlarge(shared), survey, threshold * tuning.SHARED_EVIDENCE)
@@ -60,8 +64,8 @@ def _search_activity(
     threshold: float,
     basis: np.ndarray | None,
     examples: np.ndarray | None,
-) -> tuple[Findings, list[np.ndarray]]:
-    """Find the sources that change, with their traces, and restore the residual."""
+) -> tuple[Findings, list[Source]]:
+    """Find the sources that change, and then restore the residual."""
     grid, width = survey.grid, survey.grid.diameter
     activity = ActivitySearch(residual, threshold)
     atoms = (
@@ -77,14 +81,20 @@ def _search_activity(
     somata = active_somata(activity.sources, width)
     bodies = {id(soma.footprint) for soma in somata}
     others = [source.footprint for source in activity.sources if id(source.footprint) not in bodies]
-    return Findings(somata, others, images, atoms), [source.trace for source in activity.sources]
+    return Findings(somata, others, images, atoms), activity.sources
+
+
+def _mean_activity(sources: list[Source], shape: tuple[int, ...]) -> np.ndarray:
+    """Return the light that activity adds to the mean, where busy processes hide resting cells."""
+    above_rest = np.array([-np.percentile(source.trace, _REST_PERCENTILE) for source in sources])
+    return (above_rest @ as_matrix([source.footprint for source in sources], shape)).reshape(shape)
 
 
 def _add_shown(found: Findings, image: np.ndarray, survey: Survey, threshold: float) -> Findings:
     """Add the cells that show in an image of the field, and the image of their evidence."""
     grid, image = survey.grid, filled(image, survey.live)
     picks = pick_cells(image, survey.size, threshold).within(survey.live)
-    somata = found.somata + resting_somata(grid.shrink(image), picks, found.somata, grid, threshold)
+    somata = add_picks(found.somata, picks, grid.shrink(image), grid, threshold)
     evidence = evidence_of(picks.image, threshold)
     return replace(found, somata=somata, score_images=[evidence, *found.score_images])
 

@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from chomp.imaging.grid import Grid
+from chomp.imaging.resting import resting_footprint
 from chomp.imaging.rois import Roi
 from chomp.imaging.search import Findings
-from chomp.imaging.somata import resting_footprint
 from chomp.imaging.survey import Survey
 
-_SAME_SOURCE = 0.7  # two masks that share more of the smaller one's pixels are one source
+_SAME_SOURCE = 0.7  # the share of one's pixels in another, beyond which the two are one source
 _CLICK_REACH = 0.3  # a click this near a source's centre means that source, in diameters
 
 
@@ -90,8 +90,9 @@ def _centres(masks: sparse.csr_array, field_shape: tuple[int, ...]) -> np.ndarra
 
 
 def _unlike(sources: sparse.csr_array, masks: sparse.csr_array) -> sparse.csr_array:
-    """Drop the sources that are one of the masks over again, and would split its light."""
-    common = ((sources > 0).astype(int) @ (masks > 0).astype(int).T).tocoo()
-    smaller = np.minimum(np.diff(sources.indptr)[common.row], np.diff(masks.indptr)[common.col])
-    copies = common.row[common.data > _SAME_SOURCE * smaller]
-    return sources[np.setdiff1d(np.arange(sources.shape[0]), copies)]
+    """Drop the sources that would split the masks' light: those in them, and those around one."""
+    regions, outlines = (sources > 0).astype(int), (masks > 0).astype(int)
+    is_copy = regions @ (outlines.sum(axis=0) > 0) > _SAME_SOURCE * np.diff(regions.indptr)
+    common = (regions @ outlines.T).tocoo()
+    is_copy[common.row[common.data > _SAME_SOURCE * np.diff(outlines.indptr)[common.col]]] = True
+    return sources[np.flatnonzero(~is_copy)]

@@ -1,4 +1,4 @@
-"""Decide which sources and picks are cell bodies, and give each a footprint."""
+"""Decide which of the active sources are cell bodies."""
 
 from dataclasses import dataclass
 from itertools import compress
@@ -7,9 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from chomp.imaging import network, shapes, tuning
-from chomp.imaging.anatomy import Picks, evidence_of
-from chomp.imaging.footprints import Footprint, distances, window_at
-from chomp.imaging.grid import Grid
+from chomp.imaging.footprints import Footprint, distances
 from chomp.imaging.residual import Source
 
 _TILE_SIDE = 28  # of the picture of a source that the network is shown, in its pixels
@@ -102,38 +100,3 @@ def has_transients(trace: np.ndarray) -> bool:
     steps = (trace[1:] - persistence * trace[:-1]).astype(float)
     steps = (steps - steps.mean()) / steps.std()
     return bool(np.mean(steps**3) > tuning.MIN_SKEWNESS * np.sqrt(6 / len(steps)))
-
-
-def resting_somata(
-    image: np.ndarray, picks: Picks, known: list[Soma], grid: Grid, threshold: float
-) -> list[Soma]:
-    """Return the picks that are not cells already.
-
-    The picks are in the field's pixels, and the image that they came from is on the grid.
-    """
-    evidence = evidence_of(picks.probabilities, threshold)
-    centres = np.reshape([soma.footprint.centre for soma in known], (-1, 2))
-    somata = []
-    for index in range(len(evidence)):
-        centre = grid.from_field(picks.centres[index])
-        if (
-            np.hypot(*(centres - centre).T).min(initial=np.inf)
-            >= tuning.MIN_SPACING * grid.diameter
-        ):
-            width = np.sqrt(np.prod(picks.sizes[index] / grid.scale))
-            somata.append(Soma(resting_footprint(image, centre, width), evidence[index]))
-            centres = np.vstack([centres, centre])
-    return somata
-
-
-def resting_footprint(image: np.ndarray, centre: np.ndarray, width: float) -> Footprint:
-    """Return a disc, weighted by how far its light exceeds that of its darkest surroundings."""
-    centre = np.clip(centre, 0, np.subtract(image.shape, 1))
-    window = window_at(centre, shapes.REACH * width, image.shape)
-    distance = distances(window, centre) / width
-    light = shapes.blur(image[window], tuning.MASK_SMOOTHING * width)
-    disc = shapes.soma(distance / tuning.RESTING_TAPER)
-    weights = np.maximum(light - np.percentile(light, tuning.DARK_PERCENTILE), 0) * disc
-    core = distance <= max(tuning.RESTING_RADIUS, distance.min())
-    weights = weights if weights[core].any() else disc
-    return Footprint(window, (weights / weights.max()).astype(np.float32), core)

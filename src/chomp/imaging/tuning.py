@@ -9,6 +9,7 @@ MIN_PROBABILITY = 0.4  # at which a place in an image counts as a cell
 SHOWN_DIAMETER = 9.0  # in pixels: an image is resized to show the network cells of this width
 
 # Chosen on the same images, on simulated movies and on four real movies.
+TEXTURE_SHARE = 0.7  # of a decoy's picks that stand for texture; the rest echo the cells
 MIN_OBLONG = 1.3  # cells whose height and width differ by less are taken for round
 FAR_OFF = 1.65  # the ratio between a given diameter and the estimate that earns a warning
 USUAL_DIAMETER = 10.0  # in pixels, when there is nothing to measure
