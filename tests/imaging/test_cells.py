@@ -70,7 +70,7 @@ def test_cells_that_all_fire_in_the_same_bursts_are_active(rng, shows_at_rest):
     movie = truth[:]
     if not shows_at_rest:
         movie = movie - movie.mean(axis=0) + rng.normal(0, 0.1, movie.shape[1:])
-    cells = find(movie, diameter=None, shifts=truth.shifts)
+    cells = find(movie, diameter=None, motion=chomp.Registration.rigid(truth.shifts))
     assert score_cells(truth.locations[truth.active], cells[cells.active].locations).f1 >= 0.9
 
 
