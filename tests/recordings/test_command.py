@@ -140,3 +140,27 @@ def test_other_outlines_reuse_the_motion_until_the_movie_changes(truth, tmp_path
     assert "estimated again" in cells(movie, "--out", out, "--overwrite", "--max-shift", 3).stderr
     np.save(movie, truth[:210])
     assert "estimated again" in CliRunner().invoke(app, refresh).stderr
+
+
+def test_the_aligned_movie_is_exported_and_replaces_no_input(first_run, parts, tmp_path):
+    def align(*options):
+        return CliRunner().invoke(app, ["align", str(first_run[0]), *map(str, options)])
+
+    assert align("--out", tmp_path / "a.tif").exit_code == 0
+    aligned = tifffile.imread(tmp_path / "a.tif")
+    assert (aligned.shape, aligned.dtype) == ((480, *FIELD), np.uint16)
+    assert np.abs(chomp.register(aligned).shifts).max() < 0.3
+    assert aligned.mean() == pytest.approx(
+        chomp.load(first_run[0] / "cells.h5").cells.mean_image.mean(), rel=0.01
+    )
+    assert "pass --overwrite" in align("--out", tmp_path / "a.tif").stderr
+    assert "part of the recording" in align("--out", parts / "part9.tif", "--overwrite").stderr
+    assert "--plane must be one of" in align("--out", tmp_path / "b.tif", "--plane", 2).stderr
+
+
+def test_stored_cells_fit_the_movie_with_or_without_its_excluded_frames(first_run, parts):
+    stored = chomp.load(first_run[0] / "cells.h5")
+    with chomp.open_movie(parts) as whole, chomp.open_movie(parts, exclude="240-259") as cut:
+        with_gap, without = (chomp.extract_traces(each, stored.cells).dff for each in (whole, cut))
+    np.testing.assert_array_equal(without, stored.traces.dff[~stored.excluded])
+    np.testing.assert_allclose(with_gap, stored.traces.dff, atol=0.05)

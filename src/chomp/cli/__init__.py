@@ -5,6 +5,7 @@ import gc
 
 import typer
 
+from chomp.cli.align import align
 from chomp.cli.cells import cells, refresh
 from chomp.cli.compile import compile_kernels
 from chomp.cli.deconvolve import deconvolve
@@ -34,4 +35,5 @@ app.command()(localise)
 app.command()(deconvolve)
 app.command()(cells)
 app.command()(refresh)
+app.command()(align)
 app.command("compile")(compile_kernels)

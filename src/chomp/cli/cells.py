@@ -108,15 +108,16 @@ def refresh(
 ) -> None:
     """Write a recording's results again for other outlines, with the same motion and settings."""
     from chomp.io.cells_file import CELLS_FILE, CellsFile
+    from chomp.recording.recording import parts_behind
 
     with reporting_errors():
         with CellsFile(folder / CELLS_FILE) as results:
-            parts, name, settings = results.parts, results.name, results.settings
-            frame_rate = results.planes[0].cells.frame_rate
-        if not parts:
-            raise ValueError(f"the movie behind {folder} was not in a file, so it cannot be read")
-        settings |= {"frame_rate": frame_rate, "rois": rois}
-        _run([Path(part) for part in parts], settings, folder, overwrite=True, name=name)
+            parts, name, settings = parts_behind(results), results.name, results.settings
+            found = results.planes[0].cells
+        # Format 1 has these two only among the cells.
+        settings = {"frame_rate": found.frame_rate, "diameter": found.diameter} | settings
+        settings["rois"] = rois
+        _run(parts, settings, folder, overwrite=True, name=name)
 
 
 def _sizes(text: str | None) -> float | tuple[float, ...] | None:

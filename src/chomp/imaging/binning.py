@@ -10,8 +10,9 @@ import numpy as np
 from scipy import ndimage
 
 from chomp.chunks import Frames
-from chomp.imaging.alignment import add_changes, align
-from chomp.imaging.frames import MendedMovie, shrink
+from chomp.imaging.aligned_movie import AlignedMovie
+from chomp.imaging.alignment import add_changes
+from chomp.imaging.frames import shrink
 from chomp.imaging.missing import from_nearest
 from chomp.imaging.motion import Registration
 
@@ -38,7 +39,8 @@ class BinnedMovie:
 
 def bin_movie(movie: Frames, motion: Registration, *, frame_rate: float, block: int) -> BinnedMovie:
     """Read the movie once. Bins grow longer as it does, so that memory does not."""
-    mended = MendedMovie.of(movie, motion.scan_offset)
+    aligned = AlignedMovie(movie, motion)
+    mended = aligned.mended
     n_frames, field_shape = len(motion.shifts), mended.dead.shape
     shape = tuple(size // block for size in field_shape)
     max_bins = max(_MIN_BINS, _MAX_SAMPLES // (shape[0] * shape[1]))
@@ -49,7 +51,7 @@ def bin_movie(movie: Frames, motion: Registration, *, frame_rate: float, block: 
     # Sums are taken about a typical value, so that a large offset costs them no precision.
     first = int(np.argmax(bin_of >= 0))
     origin = np.median(np.nan_to_num(mended.read(slice(first, first + 1))))
-    sums = _sums(mended, motion, bin_of, np.full(field_shape, origin))
+    sums = _sums(aligned, bin_of, np.full(field_shape, origin))
     changes = np.empty((bin_of.max() + 1, *shape), np.float32)
     overall = np.zeros((2, *field_shape), np.float32)
     brightest = np.full(field_shape, -np.inf, np.float32)
@@ -87,17 +89,15 @@ def _assign_bins(motion: Registration, length: int) -> tuple[np.ndarray, list[sl
     return bin_of, stretches
 
 
-def _sums(
-    mended: MendedMovie, motion: Registration, bin_of: np.ndarray, origin: np.ndarray
-) -> Iterator[np.ndarray]:
+def _sums(aligned: AlignedMovie, bin_of: np.ndarray, origin: np.ndarray) -> Iterator[np.ndarray]:
     """Yield for each bin two images: the sum of its aligned frames, and how many showed a pixel."""
 
     def add_up(span: slice, frames: np.ndarray) -> tuple[int, np.ndarray]:
         both = np.zeros((2, *origin.shape), np.float32)
-        add_changes(align(frames, motion.shifts[span], motion.local_shifts[span]), origin, *both)
+        add_changes(aligned.align(span, frames), origin, *both)
         return bin_of[span.start], both
 
-    batches = mended.map(add_up, cuts=np.diff(bin_of, prepend=-1) != 0)
+    batches = aligned.mended.map(add_up, cuts=np.diff(bin_of, prepend=-1) != 0)
     for _, parts in groupby((batch for batch in batches if batch[0] >= 0), itemgetter(0)):
         yield reduce(np.add, map(itemgetter(1), parts))
 

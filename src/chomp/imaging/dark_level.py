@@ -4,6 +4,8 @@ Shot noise makes a pixel's variance grow in proportion to its light, so the line
 and mean reaches zero at the detector's offset. Adding a constant to a movie moves it by as much.
 """
 
+import warnings
+
 import numpy as np
 from scipy import ndimage
 
@@ -18,11 +20,8 @@ _MIN_SLOPE = 5.0  # in standard errors
 _DARKEST_PERCENTILE = 0.1
 
 
-def estimate_dark_level(mended: MendedMovie, motion: Registration) -> tuple[float, bool]:
-    """Return the dark level, and whether it comes from the shot noise.
-
-    If the noise does not grow with the light, it is the level of the darkest pixels.
-    """
+def estimate_dark_level(mended: MendedMovie, motion: Registration) -> float:
+    """Return the dark level. If the noise does not tell it, warn and take the darkest pixels'."""
     # A step in gain changes the line's slope, so only one side of it is used.
     usable = np.zeros(len(motion.shifts), bool)
     usable[max(motion.stretches(), key=len)] = True
@@ -34,9 +33,15 @@ def estimate_dark_level(mended: MendedMovie, motion: Registration) -> tuple[floa
 
     blank = ndimage.minimum_filter(mended.dead, 3)[rows]
     means, variances = np.concatenate([_patches(run - darkest, blank) for run in runs], axis=1)
-    if (zero := _where_noise_vanishes(means, variances)) is None:
-        return darkest, False
-    return darkest + zero, True
+    if (zero := _where_noise_vanishes(means, variances)) is not None:
+        return darkest + zero
+    warnings.warn(
+        "The noise does not grow with the light, so the dark level was taken from the darkest "
+        f"pixels, as {darkest:.4g}. The scale of ΔF/F rests on it: give `dark_level` if you "
+        "know it.",
+        stacklevel=4,
+    )
+    return darkest
 
 
 def _patches(run: np.ndarray, blank: np.ndarray) -> np.ndarray:

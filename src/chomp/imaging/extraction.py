@@ -6,17 +6,17 @@ import numpy as np
 from scipy import ndimage, sparse
 
 from chomp.chunks import Frames, as_frames
-from chomp.imaging.alignment import add_changes, align
+from chomp.imaging.aligned_movie import AlignedMovie
 from chomp.imaging.dark_level import estimate_dark_level
 from chomp.imaging.demixing import Demixer
-from chomp.imaging.frames import MendedMovie, one_blas_thread
+from chomp.imaging.frames import one_blas_thread
 from chomp.imaging.missing import changes_from
-from chomp.imaging.motion import Registration
 from chomp.imaging.results import Cells
 from chomp.imaging.traces import Traces
 
 _BASELINE_SECONDS = 60
 _BASELINE_PERCENTILE = 20
+_BLOCK_SAMPLES = 2**20
 _SAME_MASK = 0.99  # the cosine between two masks that cannot be told apart
 _LISTED = 8
 
@@ -40,66 +40,50 @@ def extract_traces(movie: Frames, cells: Cells, *, dark_level: float | None = No
     Traces
         Fluorescence, neuropil and ΔF/F, each ``(n_frames, n_cells)`` and NaN in outlying frames.
     """
-    movie, motion = as_frames(movie), cells.motion
-    expected = (len(motion.shifts), *cells.field_shape)
-    if tuple(movie.shape) != expected:
+    movie = as_frames(movie)
+    n_frames = {len(cells.shifts), np.count_nonzero(np.isfinite(cells.shifts[:, 0]))}
+    if tuple(movie.shape) not in {(n, *cells.field_shape) for n in n_frames}:
+        expected = (max(n_frames), *cells.field_shape)
         raise ValueError(f"the cells belong to a movie of shape {expected}, not {movie.shape}")
     if dark_level is not None and not np.isfinite(dark_level):
         raise ValueError(f"`dark_level` must be a finite number, not {dark_level}")
-    mended = MendedMovie.of(movie, motion.scan_offset)
+    aligned = AlignedMovie(movie, cells.motion)
     if dark_level is None:
-        dark_level, from_noise = estimate_dark_level(mended, motion)
-        if not from_noise:
-            warnings.warn(
-                "The noise does not grow with the light, so the dark level was taken from the "
-                f"darkest pixels, as {dark_level:.4g}. The scale of ΔF/F rests on it: give "
-                "`dark_level` if you know it.",
-                stacklevel=3,
-            )
-    shape = (expected[0], cells.masks.shape[0])
+        dark_level = estimate_dark_level(aligned.mended, aligned.motion)
+    shape = (len(aligned), len(cells))
     fluorescence, neuropil, dff = (np.full(shape, np.nan, np.float32) for _ in range(3))
-    traces = Traces(fluorescence, neuropil, dff, cells.frame_rate, float(dark_level))
-    if not dff.size:
-        return traces
+    if len(cells):
+        _demix(aligned, cells, fluorescence, neuropil)
+    for kept in aligned.motion.stretches():
+        width = max(1, _BLOCK_SAMPLES // len(kept))
+        for block in (slice(n, n + width) for n in range(0, len(cells), width)):
+            own, around = (series[kept, block].T.copy() for series in (fluorescence, neuropil))
+            dff[kept, block] = _relative_change(own, around - dark_level, cells.frame_rate).T
+    unseen = _unseen_cells(cells, aligned.mended.dead)
+    for series in (fluorescence, neuropil, dff):
+        series[aligned.motion.outlying] = series[:, unseen] = np.nan
+    return Traces(fluorescence, neuropil, dff, cells.frame_rate, float(dark_level))
 
+
+def _demix(
+    aligned: AlignedMovie, cells: Cells, fluorescence: np.ndarray, neuropil: np.ndarray
+) -> None:
+    """Read the movie, and fill the two series."""
     _warn_of_twins(cells)
     demixer = Demixer.of(cells)
-    level = _typical_frame(mended, motion)
+    level = aligned.level  # this movie's own, as it need not be the one that the cells came from
     of_level = demixer.project(level).astype(float)
 
     def project(span: slice, frames: np.ndarray) -> tuple[slice, np.ndarray]:
         projections = np.tile(of_level, (len(frames), 1))
         for t, projection in enumerate(projections):  # one by one, to stay in the cache
-            at = slice(span.start + t, span.start + t + 1)
-            aligned = align(frames[t : t + 1], motion.shifts[at], motion.local_shifts[at])
-            projection += demixer.project(changes_from(aligned, level)[0])
+            frame = aligned.align(slice(span.start + t, span.start + t + 1), frames[t : t + 1])
+            projection += demixer.project(changes_from(frame, level)[0])
         return span, projections
 
-    for span, projections in mended.map(project):
+    for span, projections in aligned.mended.map(project):
         amplitudes, neuropil[span] = demixer.solve(projections)
         fluorescence[span] = amplitudes * demixer.mean_weights
-    unseen = _unseen_cells(cells, mended.dead)
-    for series in (fluorescence, neuropil):
-        series[motion.outlying] = series[:, unseen] = np.nan
-
-    for kept in motion.stretches():
-        for cell in np.setdiff1d(np.arange(shape[1]), unseen):
-            own, around = fluorescence[kept, cell], neuropil[kept, cell] - dark_level
-            noise = np.diff(own, prepend=own[0]).std() / np.sqrt(2)
-            rest = np.maximum(_baseline(own + around, cells.frame_rate), noise or 1)
-            dff[kept, cell] = (own - _baseline(own, cells.frame_rate)) / rest
-    return traces
-
-
-def _typical_frame(mended: MendedMovie, motion: Registration) -> np.ndarray:
-    """Average a sample of this movie, which need not be the one that the cells came from."""
-    zero = np.zeros(mended.dead.shape, np.float32)
-    total, seen = zero.copy(), zero.copy()
-    for span, frames in mended.sample():
-        aligned = align(frames, motion.shifts[span], motion.local_shifts[span])
-        add_changes(aligned[~motion.outlying[span]], zero, total, seen)
-    overall = total.sum() / max(seen.sum(), 1)
-    return np.where(seen > 0, total / np.maximum(seen, 1), overall).astype(np.float32)
 
 
 def _unseen_cells(cells: Cells, dead: np.ndarray) -> np.ndarray:
@@ -122,17 +106,24 @@ def _warn_of_twins(cells: Cells) -> None:
         pairs = "; ".join(" and ".join(cells.names[pair]) for pair in twins[:_LISTED])
         warnings.warn(
             f"These cells have the same outline, so neither trace can be trusted: {pairs}.",
-            stacklevel=4,
+            stacklevel=5,
         )
 
 
-def _baseline(trace: np.ndarray, frame_rate: float) -> np.ndarray:
-    """Follow a low percentile of the trace's one-second means."""
-    length = max(1, round(frame_rate))
-    starts = np.arange(0, max(len(trace) - length, 0) + 1, length)
-    lengths = np.diff(starts, append=len(trace))
-    means = np.add.reduceat(trace, starts, dtype=float) / lengths
-    window = min(max(3, round(_BASELINE_SECONDS * frame_rate / length)), len(means))
-    low = ndimage.percentile_filter(means, _BASELINE_PERCENTILE, window)
-    low = ndimage.uniform_filter1d(low, window)
-    return np.interp(np.arange(len(trace)), starts + (lengths - 1) / 2, low)
+def _relative_change(own: np.ndarray, around: np.ndarray, frame_rate: float) -> np.ndarray:
+    """Return ΔF/F, given the cells' light and that around them as ``(n_cells, n_frames)``."""
+    noise = np.diff(own, prepend=own[:, :1]).std(axis=1, keepdims=True) / np.sqrt(2)
+    rest = np.maximum(_baselines(own + around, frame_rate), np.where(noise > 0, noise, 1))
+    return (own - _baselines(own, frame_rate)) / rest
+
+
+def _baselines(traces: np.ndarray, frame_rate: float) -> np.ndarray:
+    """Follow a low percentile of each trace's one-second means."""
+    length, n_frames = max(1, round(frame_rate)), traces.shape[1]
+    starts = np.arange(0, max(n_frames - length, 0) + 1, length)
+    lengths = np.diff(starts, append=n_frames)
+    means = np.add.reduceat(traces, starts, axis=1, dtype=float) / lengths
+    window = min(max(3, round(_BASELINE_SECONDS * frame_rate / length)), len(starts))
+    lows = [ndimage.percentile_filter(each, _BASELINE_PERCENTILE, window) for each in means]
+    frames, middles = np.arange(n_frames), starts + (lengths - 1) / 2
+    return np.array([np.interp(frames, middles, e) for e in ndimage.uniform_filter1d(lows, window)])

@@ -10,6 +10,9 @@ from chomp.results import Result, counted
 if TYPE_CHECKING:
     import pandas as pd
 
+    from chomp.chunks import Frames
+    from chomp.imaging.aligned_movie import AlignedMovie
+
 _PER_FRAME = ("shifts", "correlations", "local_shifts", "outlying", "gain_steps")
 
 
@@ -61,6 +64,28 @@ class Registration(Result):
         """``(n_frames,)``: the root mean square of each frame's non-rigid motion, in pixels."""
         n_knots = np.prod(self.local_shifts.shape[2:])
         return np.sqrt(np.einsum("tarc,tarc->t", *[self.local_shifts] * 2) / max(n_knots, 1))
+
+    def aligned(self, movie: "Frames") -> "AlignedMovie":
+        """Return the movie with this motion undone. Its frames are aligned as they are sliced."""
+        from chomp.imaging.aligned_movie import AlignedMovie
+
+        return AlignedMovie(movie, self)
+
+    def of_movie(self, n_frames: int) -> Self:
+        """Return this motion for a movie that has the excluded frames of stored results, or not.
+
+        If it has them, they count as outlying.
+        """
+        excluded = np.isnan(self.shifts).any(axis=1)
+        if n_frames == np.count_nonzero(~excluded):
+            return self.select(~excluded) if excluded.any() else self
+        if n_frames != len(excluded):
+            raise ValueError(
+                f"the motion is of {len(excluded)} frames, but the movie has {n_frames}"
+            )
+        shifts, local_shifts = np.nan_to_num(self.shifts), np.nan_to_num(self.local_shifts)
+        outlying = self.outlying | excluded
+        return replace(self, shifts=shifts, local_shifts=local_shifts, outlying=outlying)
 
     def stretches(self) -> list[np.ndarray]:
         """Return the numbers of the frames between steps in gain, less the outlying ones."""

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+from chomp.io.cells_file import CellsFile
 from chomp.io.movie import Movie, count_planes_and_channels, open_movie
 from chomp.recording.settings import ReadingSettings
 
@@ -67,6 +68,15 @@ class Recording:
     def __exit__(self, *_: object) -> None:
         for movie in self._movies.values():
             movie.close()
+
+
+def parts_behind(results: CellsFile) -> list[Path]:
+    """Return the files and folders that some results were made from."""
+    if not results.parts:
+        raise ValueError(
+            f"the movie {results.name!r} was not in a file, so it cannot be read again"
+        )
+    return [Path(part) for part in results.parts]
 
 
 @contextmanager

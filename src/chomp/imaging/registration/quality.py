@@ -6,8 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from chomp.chunks import Frames
-from chomp.imaging.alignment import align, mean_of
-from chomp.imaging.frames import MendedMovie, one_blas_thread, shrink
+from chomp.imaging.aligned_movie import AlignedMovie
+from chomp.imaging.alignment import mean_of
+from chomp.imaging.frames import one_blas_thread, shrink
 from chomp.imaging.missing import filled
 from chomp.imaging.motion import AlignmentQuality, Registration
 from chomp.imaging.registration.nonrigid import MIN_SIDE, FieldFitter, Halves
@@ -25,13 +26,14 @@ def check_alignment(movie: Frames, motion: Registration, numbers: np.ndarray) ->
 
     ``numbers`` are those that the frames have in the recording.
     """
-    mended = MendedMovie.of(movie, motion.scan_offset)
+    aligned = motion.aligned(movie)
+    mended = aligned.mended
     factor = -(-min(mended.dead.shape) // _SIDE)
     runs = []
     for span, run in mended.sample():
         if len(kept := np.flatnonzero(~motion.outlying[span])[:_FRAMES_OF_RUN]):
-            aligned = _aligned(run[kept], motion, span.start + kept)
-            runs.append((span.start + kept, shrink(aligned, factor)))
+            at = span.start + kept
+            runs.append((at, shrink(aligned.align(at, run[kept]), factor)))
     frames, sample = map(np.concatenate, zip(*runs, strict=True))
     level = mean_of(sample, np.full_like(sample[0], np.nanmean(sample[::_FRAMES_OF_RUN])))
     sample = filled(sample, level)
@@ -49,7 +51,7 @@ def check_alignment(movie: Frames, motion: Registration, numbers: np.ndarray) ->
     undone = np.sum(motion.shifts**2, axis=1) + motion.local_motion**2
     run_of = np.repeat(np.arange(len(runs)), [len(run) for run, _ in runs])
     after = np.maximum(_means(left, run_of), 0)
-    clip_frames, clips = _clip(mended, motion, factor, _frames_to_pool(sample, level))
+    clip_frames, clips = _clip(aligned, factor, _frames_to_pool(sample, level))
     return AlignmentQuality(
         frames=numbers[[run[0] for run, _ in runs]],
         motion_before=np.sqrt(_means(undone[frames], run_of) + np.nan_to_num(after)),
@@ -59,10 +61,6 @@ def check_alignment(movie: Frames, motion: Registration, numbers: np.ndarray) ->
         clip_after=clips[1],
         warnings=tuple(warnings),
     )
-
-
-def _aligned(frames: np.ndarray, motion: Registration, span: slice | np.ndarray) -> np.ndarray:
-    return align(frames, motion.shifts[span], motion.local_shifts[span])
 
 
 def _means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -77,11 +75,9 @@ def _frames_to_pool(sample: np.ndarray, level: np.ndarray) -> int:
     return int(np.clip(np.ceil(noise_variance / (level.var() or np.inf)), 1, _MAX_POOLED))
 
 
-def _clip(
-    mended: MendedMovie, motion: Registration, factor: int, n_pooled: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _clip(aligned: AlignedMovie, factor: int, n_pooled: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the first frame of each picture, and the pictures before and after, about 0 to 1."""
-    n_frames = len(motion.shifts)
+    mended, motion, n_frames = aligned.mended, aligned.motion, len(aligned)
     length = min(_N_PICTURES, n_frames // n_pooled) * n_pooled
     jitter = np.hypot(*np.diff(motion.shifts, axis=0, prepend=motion.shifts[:1]).T)
     busiest = ndimage.uniform_filter1d(jitter + motion.local_motion, length).argmax()
@@ -90,7 +86,7 @@ def _clip(
     for start in starts:
         span = slice(start, start + n_pooled)
         before = raw.read(span)
-        after = _aligned(mended.read(span) if mended.scan_offset else before, motion, span)
+        after = aligned.align(span, mended.read(span) if mended.scan_offset else before)
         pictures.append([shrink(frames.mean(axis=0), factor) for frames in (before, after)])
     clips = np.swapaxes(pictures, 0, 1)
     low, high = np.nanpercentile(clips[0, ::4], [1, 99])

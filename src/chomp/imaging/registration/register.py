@@ -162,11 +162,11 @@ def motion_of(
     """Return the motion that a caller gave, whole or as rigid shifts, or else estimate it."""
     if motion is not None and shifts is not None:
         raise ValueError("give `motion` or `shifts`, not both")
-    if motion is None and shifts is None:
-        return register(movie)
-    array = np.array(shifts if motion is None else motion.shifts, float)
+    if shifts is None:
+        return register(movie) if motion is None else motion.of_movie(movie.shape[0])
+    array = np.array(shifts, float)
     if array.shape != (movie.shape[0], 2) or not np.isfinite(array).all():
         raise ValueError(
             f"`shifts` must be finite and shaped ({movie.shape[0]}, 2), not {array.shape}"
         )
-    return motion or with_flaws(movie, Registration.rigid(array))
+    return with_flaws(movie, Registration.rigid(array))

@@ -1,6 +1,5 @@
 """The third stage: from a movie and its cells to their traces."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from chomp.imaging import extraction
@@ -16,8 +15,7 @@ def extract_traces(
     with continue_cells_file(previous, out) as results:
         results.add_settings(**TraceSettings.part_of(settings))
         for plane in results.planes:
-            cells = replace(plane.cells, motion=plane.motion.select(~plane.excluded))
-            movie = recording.movie(plane.plane)
+            movie, cells = recording.movie(plane.plane), plane.cells
             said: list[str] = []
             with collecting_warnings(said):
                 plane.add_traces(

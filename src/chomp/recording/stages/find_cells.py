@@ -22,7 +22,7 @@ def find_cells(recording: Recording, settings: CellSettings, previous: Path, out
             with collecting_warnings(said):
                 found = cells.find_cells(
                     recording.movie(plane.plane),
-                    motion=plane.motion.select(~plane.excluded),
+                    motion=plane.motion,
                     **cell_arguments(recording, plane.plane, settings),
                 )
             plane.add_cells(found)
