@@ -98,3 +98,13 @@ def test_the_talks_figures_are_legible_beside_a_method_that_fails(
         assert text_faults(figure) == []
         assert "failed" in " ".join(text.get_text() for text in figure.texts)
     assert all(len(lab.table(name)) for name in figures)
+
+
+def test_a_new_style_reruns_no_trial_and_a_misspelling_starts_no_job(lab):
+    sweep = {"methods": ["mine:loudest", "mine:fussy"], "figures": [{"name": "f", "y": "aurc"}]}
+    lab.write(top={"style": {"formats": "svg"}}, **sweep).run()
+    sweep["figures"].append({"name": "g", "kind": "difference", "y": "recall"})
+    assert lab.write(top={"style": {"width_mm": 85}}, **sweep).run() == {}
+    sweep["figures"].append({"name": "h", "y": "recal"})
+    with pytest.raises(ValueError, match="figure h: unknown metric 'recal'; did you mean 'recall'"):
+        lab.write(**sweep).plan()

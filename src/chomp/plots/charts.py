@@ -17,6 +17,7 @@ Scale = Literal["linear", "log"]
 
 FAILURE_MARK: dict[str, Any] = {"marker": "x", "ls": "none", "ms": 4.5, "mew": 1.1, "zorder": 5}
 FAILURE_MARK |= {"clip_on": False, "in_layout": False}  # it lies on the panel's edge
+_LOG_REACH = 10
 _LABELS_SHARE = 0.36  # of the figure's width, at most, for the names down its left side
 
 
@@ -61,9 +62,11 @@ class Chart:
         numbers = rows[list(columns)].to_numpy(float)
         is_log = self.scales.get(metric) == "log" and rows["mean"].min() > 0
         numbers = numbers[np.isfinite(numbers) & ((numbers > 0) | (not is_log))]
+        if is_log and "lower" in columns:  # the intervals of a few trials can span many decades
+            numbers = numbers.clip(rows["mean"].min() / _LOG_REACH, rows["mean"].max() * _LOG_REACH)
         low, high = self.limits or ((numbers.min(), numbers.max()) if numbers.size else (0, 1))
         if np.isclose(low, high, rtol=1e-9, atol=0):
-            low, high = np.array([-0.05, 0.05]) * (abs(low) or 1) + low
+            low, high = (low / 2, high * 2) if is_log else sorted([0, high or 1])
         return "log" if is_log and low > 0 else "linear", float(low), float(high)
 
 

@@ -106,7 +106,7 @@ def _draw(
         _set_x_axis(along, chart, labels)
         if has_zero:
             (axes.axvline if is_sideways else axes.axhline)(0, color=GREY, lw=0.6, zorder=0)
-        positions, slot = _dodged(along, panel.rows, len(hues))
+        positions, slot = _dodged(along, panel.rows)
         for hue, rows in panel.rows.groupby("hue", observed=True):
             own = positions[rows.index].to_numpy()
             series = _Series(axes, rows, own, styles[hue], slot, is_sideways)
@@ -181,7 +181,7 @@ def _padded(axis: Axis, low: float, high: float) -> tuple[float, float]:
     return low, high
 
 
-def _dodged(axis: Axis, rows: pd.DataFrame, n_hues: int) -> tuple[pd.Series, float]:
+def _dodged(axis: Axis, rows: pd.DataFrame) -> tuple[pd.Series, float]:
     """Return the points' positions, set a little apart by hue, and the distance between hues."""
     hue = rows["hue"].cat.codes
     if rows["x"].dtype == "category":
@@ -189,12 +189,12 @@ def _dodged(axis: Axis, rows: pd.DataFrame, n_hues: int) -> tuple[pd.Series, flo
         rank, count = hue.groupby(x).rank() - 1, hue.groupby(x).transform("size")
         slot = 0.8 / count.max()
         return x + slot * (rank - (count - 1) / 2), slot
-    scale = axis.get_transform()
+    scale, n_hues = axis.get_transform(), hue.nunique()
     x = scale.transform(rows["x"].to_numpy(float))
     span = np.ptp(scale.transform(np.asarray(axis.get_view_interval())))
     nearest = np.diff(np.unique(x)).min(initial=span)
     slot = min(_DODGE * span, min(0.3 * nearest, _MARGIN * span) / n_hues)
-    shifted = x + slot * (hue.to_numpy() - (n_hues - 1) / 2)
+    shifted = x + slot * (hue.rank(method="dense").to_numpy() - 1 - (n_hues - 1) / 2)
     return pd.Series(scale.inverted().transform(shifted), rows.index), slot
 
 

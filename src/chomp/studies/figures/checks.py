@@ -60,7 +60,7 @@ def own_function(figure: Declaration, folder: Path) -> Callable[..., Any]:
     except Exception as error:
         raise ValueError(f"cannot import {figure.kind}: {type(error).__name__}: {error}") from None
     try:
-        inspect.signature(function).bind("results", **figure.own_settings)
+        inspect.signature(function).bind("results", **figure.settings)
     except TypeError as error:
         raise ValueError(
             f"{figure.kind} is called with the results and its settings, but: {error}"
@@ -108,6 +108,8 @@ def _check_keys(figure: Declaration) -> None:
         for key in (metric_key, "x", "y") if figure.kind == "heatmap" else (metric_key,):
             if not getattr(figure, key):
                 raise ValueError(f"a {figure.kind} figure needs the key {key!r}")
+    else:
+        allowed.remove("height_mm")
     for key in figure.given:
         if key not in allowed:
             raise ValueError(f"the key {key!r} does not apply to a {figure.kind} figure")

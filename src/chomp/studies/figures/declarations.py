@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BeforeValidator,
-    ConfigDict,
     Field,
     field_validator,
     model_validator,
@@ -95,8 +94,6 @@ class Style(Settings):
 class Declaration(Settings):
     """One figure of a sweep. A bare name stands for one of the papers' figures."""
 
-    model_config = ConfigDict(extra="allow")  # the settings of a user's drawing function
-
     name: str = Field(description="Names its files.")
     kind: str = Field(
         "",
@@ -132,11 +129,22 @@ class Declaration(Settings):
     caption: str = Field("", description="Stands before the automatic caption in the report.")
     width_mm: Millimetres | None = Field(None, description="Empty: the style's.")
     height_mm: Millimetres | None = Field(None, description="Empty: follows from the panels.")
+    settings: dict[str, Any] = Field(
+        {}, description="For your own function. They may also stand beside its `kind`."
+    )
 
     @model_validator(mode="before")
     @classmethod
-    def _bare_name(cls, given: Any) -> Any:
-        return {"name": given} if isinstance(given, str) else given
+    def _short_forms(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            return {"name": given}
+        if not isinstance(given, dict) or ":" not in str(given.get("kind")):
+            return given
+        common = {key: value for key, value in given.items() if key in COMMON_KEYS}
+        own = {key: value for key, value in given.items() if key not in common}
+        if isinstance(own.get("settings"), dict):
+            own = own.pop("settings") | own
+        return common | {"settings": own}
 
     @field_validator("name")
     @classmethod
@@ -148,9 +156,7 @@ class Declaration(Settings):
         return name
 
     @model_validator(mode="after")
-    def _known_keys_and_limits(self) -> Self:
-        if self.model_extra and not self.is_own:
-            raise unknown("key", next(iter(self.model_extra)), type(self).model_fields)
+    def _usable_limits(self) -> Self:
         if self.limits and self.limits[0] >= self.limits[1]:
             raise ValueError(f"limits are [least, greatest], not {list(self.limits)}")
         if self.limits and self.scale == "log" and self.limits[0] <= 0:
@@ -166,11 +172,6 @@ class Declaration(Settings):
     def given(self) -> dict[str, Any]:
         """The keys whose values are not the defaults."""
         return self.model_dump(exclude_defaults=True)
-
-    @property
-    def own_settings(self) -> dict[str, Any]:
-        """What a user's function is given besides the results."""
-        return {key: value for key, value in self.given.items() if key not in COMMON_KEYS}
 
     @property
     def metrics(self) -> list[str]:

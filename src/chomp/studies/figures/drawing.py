@@ -151,13 +151,11 @@ class Drawer:
         width_mm = declaration.width_mm or self.plan.style.width_mm
         with scaled(min(1, width_mm / (entry.least_width_em * _em_in_mm()))):
             drawn: Drawn = resolve_name(entry.draw)(self.results, self.looks)
-        if declaration.height_mm:
-            drawn.figure.set_figheight(declaration.height_mm / MM_PER_INCH)
         return replace(drawn, caption=f"{entry.caption} {drawn.caption}".strip())
 
     def _draw_own(self, declaration: Declaration) -> Drawn:
         function = own_function(declaration, self.plan.folder)
-        match returned := function(self.results, **declaration.own_settings):
+        match returned := function(self.results, **declaration.settings):
             case Figure():
                 drawn = Drawn(returned, plotted_values(returned))
             case (Figure() as made, pd.DataFrame() as values):

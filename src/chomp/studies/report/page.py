@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from chomp.studies.results import SweepResults
 
 _PICTURE_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
+_PROVENANCE = ("condition_0", "code", "machine")
 _MOST_VALUES_SHOWN = 200  # rows of a figure's own table; a longer one stays in its file
 
 
@@ -43,7 +44,7 @@ def _section(name: str, results: "SweepResults") -> dict[str, Any]:
     n_failed = int(summary.drop_duplicates(["condition", "label"])["n_failed"].sum())
     outcome_columns = ["condition", "trial", "label", "status", "reason"]
     differences = results.table("differences")
-    manifest = {key: value for key, value in results.manifest.items() if key != "design"}
+    manifest = results.manifest
     return {
         "name": name,
         "task": results.task,
@@ -69,8 +70,8 @@ def _section(name: str, results: "SweepResults") -> dict[str, Any]:
         "further_tables": {
             file: _short_table(results.folder / file) for file in plan.further_tables
         },
-        "settings": _as_yaml(manifest.pop("settings")),
-        "manifest": _as_yaml(manifest),
+        "settings": _as_yaml(manifest["settings"]),
+        "manifest": _as_yaml({key: manifest[key] for key in _PROVENANCE if key in manifest}),
     }
 
 
