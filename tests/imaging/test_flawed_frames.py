@@ -57,6 +57,16 @@ def test_bursts_of_the_whole_field_are_no_flaw(clean, rng, decay_frames):
     assert not motion.gain_steps.any()
 
 
+@pytest.mark.parametrize("photons", [2, 20])
+def test_cells_that_fire_together_are_no_flaw_even_without_their_mean(photons):
+    scene = {"field_shape": (88, 128), "n_frames": 800, "n_cells": 26, "burst_fraction": 1}
+    movie = chomp.simulate_movie(**scene, photons=photons, seed=2)[:]
+    for each in (movie, movie - movie.mean(axis=0)):
+        motion = with_flaws(each, None)
+        assert not motion.outlying.any()
+        assert not motion.gain_steps.any()
+
+
 def test_flaws_are_listed_by_the_recordings_own_frames():
     motion = chomp.Registration.rigid(np.zeros((6, 2)))
     motion.outlying[[0, 1, 4]] = motion.gain_steps[5] = True

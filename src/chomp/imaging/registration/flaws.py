@@ -1,7 +1,7 @@
 """Find the frames to leave out, and the steps in gain, from the brightness of bands of rows.
 
 Both show as abrupt jumps. Calcium rises abruptly too, but it never falls so: a jump that is
-undone just as abruptly is an artefact, and so is one that shifts the floor of every band for good.
+undone just as abruptly is an artefact, and so is one that scales the whole picture for good.
 """
 
 import numpy as np
@@ -21,7 +21,10 @@ _MOST_BANDS = 0.9
 _TREND_FRAMES = 5  # a step is measured against the median change over this many frames
 _FLOOR_FRAMES, _FLOOR_PERCENTILE = 300, 20
 _FLOOR_FOLLOWS = 0.4, 2.5  # how far the floor moves at a step, as a multiple of the jump
-_MIN_CONTRAST = 0.2  # as a share of the usual; with less, the shutter is closed
+_MIN_STEP_SHARE = 0.55  # of the range from floor to ceiling
+_MAX_BURSTS = 3
+_MAX_MISFIT = 1.5, 0.2  # in variances of the noise, and as a share of the jump
+_MIN_CONTRAST = 0.25  # as a share of the usual; with less, the shutter is closed
 _LOWER_QUARTILE = 0.3186  # of the size of a standard normal number
 _N_TYPICAL = 100  # frames enough to give a median picture
 _LISTED = 8
@@ -79,13 +82,10 @@ def _averaging(size: int, n_parts: int) -> np.ndarray:
     return (members / members.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
-def _usual(brightness: np.ndarray) -> np.ndarray:
-    return np.median(brightness[:: len(brightness) // _N_TYPICAL + 1], axis=0)
-
-
 def _bands(brightness: np.ndarray) -> np.ndarray:
     """Return ``(n_bands, n_frames)``. The median across a band ignores its cells' activity."""
-    return np.median(brightness - _usual(brightness), axis=2).T
+    usual = np.median(brightness[:: len(brightness) // _N_TYPICAL + 1], axis=0)
+    return np.median(brightness - usual, axis=2).T
 
 
 def _spread(changes: np.ndarray) -> np.ndarray:
@@ -140,24 +140,49 @@ def _steps(brightness: np.ndarray, kept: np.ndarray) -> np.ndarray:
     # Jumps are exactly 0 too often to give a spread; a further difference has no trend either.
     spread = _spread(np.diff(changes.mean(axis=0))[None] / np.sqrt(3)).item()
     together = ((changes - trend) * jumps > 0).mean(axis=0) >= _MOST_BANDS
-    frames = np.flatnonzero(together & (np.abs(jumps) > _MIN_STEP * spread))
-    for frame in frames[np.argsort(-np.abs(jumps[frames]))]:
-        bounds = frames[steps[frames] | (jumps[frames] / jumps[frame] < -1 / 2)]
+    inner = np.arange(len(kept))[_MAX_FLASH_FRAMES : 1 - _MAX_FLASH_FRAMES]
+    frames = inner[(together & (np.abs(jumps) > _MIN_STEP / 2 * spread))[inner]]
+    around = frames[:, None] + np.arange(-_TREND_FRAMES, _TREND_FRAMES)
+    frames = frames[[_keeps_picture(brightness[kept[each]]) for each in around]]
+    clear = frames[np.abs(jumps[frames]) > _MIN_STEP * spread]
+    for frame in clear[np.argsort(-np.abs(jumps[clear]))]:
+        bounds = clear[steps[clear] | (jumps[clear] / jumps[frame] < -1 / 2)]
         before = whole[bounds[bounds < frame].max(initial=max(0, frame - _FLOOR_FRAMES)) : frame]
         after = whole[frame : bounds[bounds > frame].min(initial=frame + _FLOOR_FRAMES)]
         if min(len(before), len(after)) >= _MAX_FLASH_FRAMES:
-            low, high = (np.percentile(side, _FLOOR_PERCENTILE) for side in (before, after))
-            steps[frame] = _FLOOR_FOLLOWS[0] < (high - low) / jumps[frame] < _FLOOR_FOLLOWS[1]
+            steps[frame] = _floor_follows(before, after, jumps[frame])
+    # Among many bursts that look like steps, the floor follows a few by chance.
+    passing = jumps[frames[~steps[frames]]]
+    n_as_high = np.sum(passing > jumps[:, None][steps] / 2, axis=1)
+    steps[steps] = (jumps[steps] < 0) | (n_as_high < max(_MAX_BURSTS, steps.sum()))
     return np.isin(np.arange(len(brightness)), kept[steps])
 
 
+def _floor_follows(before: np.ndarray, after: np.ndarray, jump: float) -> bool:
+    """Say whether the floor moves by about the jump, and that is too far to be its own drift."""
+    edges = [_FLOOR_PERCENTILE, 100 - _FLOOR_PERCENTILE]
+    floors, ceilings = np.transpose([np.percentile(side, edges) for side in (before, after)])
+    is_large = abs(jump) > _MIN_STEP_SHARE * np.mean(ceilings - floors)
+    return is_large and _FLOOR_FOLLOWS[0] < (floors[1] - floors[0]) / jump < _FLOOR_FOLLOWS[1]
+
+
+def _keeps_picture(around: np.ndarray) -> bool:
+    """Say whether the middle jump only scales the blocks. In a burst, those with cells rise."""
+    blocks, middle = around.reshape(len(around), -1), len(around) // 2
+    changes = np.diff(blocks, axis=0)
+    noise = max(np.median(side.var(axis=1)) for side in (changes[: middle - 1], changes[middle:]))
+    jump, picture = changes[middle - 1], blocks[: middle - 1].min(axis=0)
+    design = np.column_stack([np.ones_like(picture), picture - picture.mean()])
+    misfit = np.var(jump - design @ np.linalg.lstsq(design, jump)[0])
+    return bool(misfit < _MAX_MISFIT[0] * noise + (_MAX_MISFIT[1] * jump.mean()) ** 2)
+
+
 def _without_picture(brightness: np.ndarray, gain_steps: np.ndarray) -> np.ndarray:
-    """Mark the stretches between steps in which the usual picture has all but vanished."""
-    usual = _usual(brightness)
-    usual -= usual.mean()
-    stretches = np.split(brightness, np.flatnonzero(gain_steps))
-    dark = [np.vdot(_usual(s), usual) < _MIN_CONTRAST * np.vdot(usual, usual) for s in stretches]
-    return np.repeat(dark, [len(each) for each in stretches]) & (not all(dark))
+    """Mark the stretches between steps in which the contrast has all but vanished."""
+    contrast = brightness.std(axis=(1, 2))
+    stretches = np.split(contrast, np.flatnonzero(gain_steps))
+    dark = [np.median(each) < _MIN_CONTRAST * np.median(contrast) for each in stretches]
+    return np.repeat(dark, [len(each) for each in stretches])
 
 
 def _listed(frames: np.ndarray) -> str:
