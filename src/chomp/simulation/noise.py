@@ -38,13 +38,18 @@ def draw_noise(
 
 def _draw_gaussian(rng: np.random.Generator, size: int) -> np.ndarray:
     """Draw by Box and Muller's transform, which vectorises: four times as fast as NumPy's own."""
-    values = np.empty(size, np.float32)
-    for block in np.split(values, range(_CACHED_SAMPLES, size, _CACHED_SAMPLES)):
-        bits = rng.bit_generator.random_raw((len(block) + 1) // 2).view(np.uint32)
-        level, turn = (bits.astype(np.float32).reshape(2, -1) + 0.5) * 2.0**-32
-        radius, angle = np.sqrt(-2 * np.log(level)), 2 * math.pi * turn
-        block[:] = np.concatenate([radius * np.cos(angle), radius * np.sin(angle)])[: len(block)]
-    return values
+    values = np.empty(size + size % 2, np.float32)
+    for start in range(0, size, _CACHED_SAMPLES):
+        block = values[start : start + _CACHED_SAMPLES].reshape(2, -1)
+        bits = rng.bit_generator.random_raw(block.shape[1]).view(np.uint32)
+        uniform = bits.astype(np.float32).reshape(2, -1)
+        uniform += 0.5
+        uniform *= 2.0**-32
+        angle = 2 * math.pi * uniform[1]
+        np.cos(angle, out=block[0])
+        np.sin(angle, out=block[1])
+        block *= np.sqrt(-2 * np.log(uniform[0]))
+    return values[:size]
 
 
 def _smooth(frames: np.ndarray, length: float) -> np.ndarray:

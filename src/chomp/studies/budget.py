@@ -11,16 +11,14 @@ from chomp.studies.schema import Study
 
 BASE_MEMORY_MB = 1000  # the libraries, the compiler and a block or two of records
 BASE_MINUTES = 10
-GUESSED_MINUTES = 60  # for a user's part that states no cost
 SLOWEST_MACHINE = 5  # how much longer than the estimate a job is given
 
 
-def resources(*, seconds: float, memory_bytes: float, is_guessed: bool = False) -> dict[str, int]:
+def resources(*, seconds: float, memory_bytes: float) -> dict[str, int]:
     """Return what a job should ask for at its first attempt."""
-    base_minutes = GUESSED_MINUTES if is_guessed else BASE_MINUTES
     return {
         "mem_mb": BASE_MEMORY_MB + math.ceil(memory_bytes / 1e6),
-        "runtime": base_minutes + math.ceil(SLOWEST_MACHINE * seconds / 60),
+        "runtime": BASE_MINUTES + math.ceil(SLOWEST_MACHINE * seconds / 60),
     }
 
 

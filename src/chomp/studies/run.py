@@ -197,7 +197,7 @@ def _frozen_job(job: Job, planner: SweepPlanner) -> dict[str, Any]:
     seconds, memory_bytes, disk_bytes = job.cost
     named = {"rule": job.rule, "batch": job.batch, "file": job.file, "threads": 1}
     cost = {"seconds": seconds, "disk_bytes": disk_bytes, "is_guessed": is_guessed}
-    needs = resources(seconds=seconds, memory_bytes=memory_bytes, is_guessed=is_guessed)
+    needs = resources(seconds=seconds, memory_bytes=memory_bytes)
     return named | {"work": job.work, "needs": job.needs} | cost | needs | job.details
 
 
