@@ -10,7 +10,7 @@ from a nuclear marker or from activity, and do not show in the mean.
 The network sees only simulated images in training. Two constants rest on these labels: the
 probability that a cell needs, and the size at which cells are shown to the network. In the
 columns marked "left out" they were chosen on the other three laboratories' images. The look of
-the simulated images was judged with all eight in view.
+the simulated images, and the rule that ends the list of cells, were settled with all eight in view.
 """
 
 import os

@@ -170,7 +170,7 @@ def test_the_labelled_recording(real_data):
     path = real_data / "movies/labelled_two_photon.tif"
     labels = read_centres(path.with_suffix(".regions.json"), (256, 256))
     found = find(tifffile.imread(path), frame_rate=7 / 3).locations
-    assert score_cells(labels, found).f1 >= 0.62
+    assert score_cells(labels, found).f1 >= 0.64
     assert found[:, 1].min() > 8  # the left edge is blanked, and holds only faint noise
 
 

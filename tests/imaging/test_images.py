@@ -80,7 +80,7 @@ def test_blank_borders_hold_no_cells_and_hide_none(rng, level):
     assert score_cells(locations, found).f1 >= 0.97
 
 
-def test_a_higher_threshold_keeps_the_best_cells(rng):
+def test_a_higher_threshold_keeps_the_best_cells():
     image = simulate_tissue(np.random.default_rng(2), 200, (9, 9)).image
     usual, strict = (chomp.find_cells(image, diameter=9, threshold=value) for value in (1, 4))
     assert 0 < len(strict) < len(usual)

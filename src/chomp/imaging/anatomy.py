@@ -35,12 +35,18 @@ class Picks:
     probabilities: np.ndarray
     image: np.ndarray
 
-    def within(self, live: np.ndarray) -> "Picks":
-        """Keep the places where ``live`` is True."""
-        kept = live[*np.rint(self.centres).astype(int).T]
-        return Picks(
-            self.centres[kept], self.sizes[kept], self.probabilities[kept], self.image * live
-        )
+
+def pick_live_cells(
+    image: np.ndarray, live: np.ndarray, size: np.ndarray, threshold: float
+) -> Picks:
+    """Return `pick_cells` for the part of an image where ``live`` is True."""
+    box = _box(live)
+    picks = pick_cells(live_part(image, live), size, threshold)
+    centres = picks.centres + [span.start for span in box]
+    kept = live[*np.rint(centres).astype(int).T]
+    probability = np.zeros(image.shape, np.float32)
+    probability[box] = picks.image * live[box]
+    return Picks(centres[kept], picks.sizes[kept], picks.probabilities[kept], probability)
 
 
 def pick_cells(
@@ -113,12 +119,23 @@ def scanned(image: np.ndarray) -> np.ndarray:
     return np.outer(*kept)
 
 
+def live_part(image: np.ndarray, live: np.ndarray) -> np.ndarray:
+    """Cut off an image's blank borders, and fill any other blank parts."""
+    box = _box(live)
+    return filled(image[box], live[box])
+
+
 def filled(image: np.ndarray, live: np.ndarray) -> np.ndarray:
     """Continue an image smoothly over its blank parts, whose edges would hide the cells nearby."""
     if live.all() or not live.any():
         return image
     nearest = ndimage.distance_transform_edt(~live, return_distances=False, return_indices=True)
     return np.where(live, image, ndimage.gaussian_filter(image[tuple(nearest)], network.DIAMETER))
+
+
+def _box(live: np.ndarray) -> tuple[slice, ...]:
+    boxes = ndimage.find_objects(live.view(np.uint8))
+    return boxes[0] if boxes else (slice(0, None), slice(0, None))
 
 
 def _resize(image: np.ndarray, shape: np.ndarray, method: Image.Resampling) -> np.ndarray:

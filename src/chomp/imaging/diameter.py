@@ -122,4 +122,4 @@ def _mean(size: np.ndarray) -> float:
 
 
 def _usable(size: np.ndarray, field_shape: tuple[int, ...]) -> np.ndarray:
-    return np.clip(np.round(size, 1), MIN_DIAMETER, field_shape)
+    return np.maximum(np.minimum(np.round(size, 1), field_shape), MIN_DIAMETER)

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from chomp.imaging import shapes, tuning
 from chomp.imaging.activity import ActivitySearch
-from chomp.imaging.anatomy import evidence_of, filled, pick_cells
+from chomp.imaging.anatomy import evidence_of, pick_live_cells
 from chomp.imaging.footprints import Footprint, as_matrix
 from chomp.imaging.residual import Residual, Source
 from chomp.imaging.resting import add_picks
@@ -92,8 +92,8 @@ def _mean_activity(sources: list[Source], shape: tuple[int, ...]) -> np.ndarray:
 
 def _add_shown(found: Findings, image: np.ndarray, survey: Survey, threshold: float) -> Findings:
     """Add the cells that show in an image of the field, and the image of their evidence."""
-    grid, image = survey.grid, filled(image, survey.live)
-    picks = pick_cells(image, survey.size, threshold).within(survey.live)
+    grid = survey.grid
+    picks = pick_live_cells(image, survey.live, survey.size, threshold)
     somata = add_picks(found.somata, picks, grid.shrink(image), grid, threshold)
     evidence = evidence_of(picks.image, threshold)
     return replace(found, somata=somata, score_images=[evidence, *found.score_images])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from chomp.chunks import Frames
-from chomp.imaging.anatomy import filled, scanned
+from chomp.imaging.anatomy import filled, live_part, scanned
 from chomp.imaging.binning import bin_movie
 from chomp.imaging.diameter import settle_size
 from chomp.imaging.grid import Grid
@@ -54,7 +54,7 @@ def survey_image(
         raise ValueError("the image has no finite value")
     image = filled(np.where(seen, image, 0).astype(np.float32), seen)
     live = seen & scanned(image)
-    size, warnings = settle_size([filled(image, live)], diameter, outline_areas)
+    size, warnings = settle_size([live_part(image, live)], diameter, outline_areas)
     return Survey(image, live, size, Grid.for_cells(image.shape, size, _block(size)), warnings)
 
 
@@ -71,7 +71,7 @@ def survey_movie(
     field_shape = binned.mean_image.shape
     live = binned.live & scanned(binned.mean_image)
     peaks = Grid(field_shape, np.full(2, block), np.nan).enlarge(peak_image(binned.changes))
-    images = [filled(image, live) for image in (binned.mean_image, peaks)]
+    images = [live_part(image, live) for image in (binned.mean_image, peaks)]
     size, warnings = settle_size(images, diameter, outline_areas)
     if _block(size) != block:
         del binned  # before the next bins are made
