@@ -162,10 +162,8 @@ class SweepPlanner:
                 continue
             cost = timed = _cost(method, size, guess[rule])
             if (order := method.part.order(method.settings)) and self.task.cumulants:
-                part = self.task.cumulants
-                own = (
-                    part.cost(size, {"order": order}) if part.cost and size else _guess(guess[rule])
-                )
+                of_order = self.task.cumulants.cost if size else None
+                own = of_order(size, {"order": order}) if of_order else _guess(guess[rule])
                 trials.cumulants = max(trials.cumulants, own)
                 if not (method.part.is_own or size):
                     cost = cost._replace(seconds=_SECONDS_ON_CUMULANTS)
@@ -203,9 +201,9 @@ class SweepPlanner:
             stops: dict[str, int] = defaultdict(int)
             for series in series_of[scene]:
                 stops[series.method] = max(stops[series.method], min(stop, series.n_trials))
-                for trial in (
-                    range(start, stops[series.method]) if series.variant.part.stages else ()
-                ):
+                if not series.variant.part.stages:
+                    continue
+                for trial in range(start, stops[series.method]):
                     yield from (stages := self.stages(series, trial)[:-1])
                     answers.append(stages[-1])
                     staged[f"{scene}/{series.method}/{trial}"] = stages[-1].file

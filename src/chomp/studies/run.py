@@ -169,9 +169,10 @@ def _frozen_sweep(
         "exports": list(exports),
         "code": code.digest(_TABLES),
     }
+    depends_on = planner.sweep.depends_on * any(figure.is_own for figure in figures.declarations)
     drawing = {
         "plan": figures.model_dump(mode="json", exclude_unset=True),
-        "code": [code.digest(*figures.code), *map(code.file, figures.inputs)],
+        "code": [code.digest(*figures.code), *map(code.file, [*figures.inputs, *depends_on])],
     }
     listing = {path: frozen[job["needs"][0]]["file"] for path, job in exports.items()}
     table_names = ["trials", "summary", "differences", *["timing"] * planner.is_timed]
