@@ -159,9 +159,3 @@ def shrink(images: np.ndarray, factor: int) -> np.ndarray:
         blocks += rows[..., offset:n_columns:factor]
     blocks /= factor**2
     return blocks
-
-
-def enlarge(image: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.ndarray:
-    """Undo `shrink` by interpolation."""
-    scale, offset = np.full(2, 1 / factor), 0.5 / factor - 0.5
-    return ndimage.affine_transform(image, scale, offset, shape, order=1, mode="nearest")
