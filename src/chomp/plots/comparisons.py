@@ -22,6 +22,7 @@ _HIDDEN_WITHIN = 0.012  # of a panel's height: about the width of a line
 _DODGE = 0.013  # of a panel's width, between the series at one value of x
 _MARGIN = 0.06
 _MOST_MARKED_POINTS = 40
+_MOST_STRIPES = 30
 _TALLEST_PANEL_EM = 90
 
 
@@ -106,6 +107,9 @@ def _draw(
         _set_x_axis(along, chart, labels)
         if has_zero:
             (axes.axvline if is_sideways else axes.axhline)(0, color=GREY, lw=0.6, zorder=0)
+        if is_sideways and len(hues) > 1 and len(labels) <= 2 * _MOST_STRIPES:
+            for level in range(1, len(labels), 2):  # stripes tie the points to their names
+                axes.axhspan(level - 0.5, level + 0.5, color="0.95", lw=0, zorder=-1)
         positions, slot = _dodged(along, panel.rows)
         for hue, rows in panel.rows.groupby("hue", observed=True):
             own = positions[rows.index].to_numpy()

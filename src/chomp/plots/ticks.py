@@ -18,6 +18,7 @@ from matplotlib.ticker import (
 from chomp.plots.text import POINTS_PER_INCH, font, text_height, text_width
 
 _GAP_POINTS = 4
+_LEAST_LOG_RATIO = 4
 _MOST_TICKS_AT_VALUES = 8
 _ROUND_STEPS = (1, 2, 5, 10)
 
@@ -134,7 +135,7 @@ def _set(
 def suits_log_scale(values: Sequence[float]) -> bool:
     """Say whether the values span a wide range, and are spaced more evenly on a log scale."""
     ordered = np.unique(values)
-    if len(ordered) < 3 or ordered[0] <= 0 or ordered[-1] < 8 * ordered[0]:
+    if len(ordered) < 3 or ordered[0] <= 0 or ordered[-1] < _LEAST_LOG_RATIO * ordered[0]:
         return False
     steps, log_steps = np.diff(ordered), np.diff(np.log(ordered))
     return bool(log_steps.std() / log_steps.mean() <= steps.std() / steps.mean())

@@ -42,6 +42,15 @@ class Answer:
 
 
 @dataclass(frozen=True)
+class Field:
+    """An image of one to three dimensions, what it shows, and the true locations in it."""
+
+    image: np.ndarray
+    name: str
+    true: np.ndarray
+
+
+@dataclass(frozen=True)
 class Excerpt:
     """A trace with its fit, which is the denoised trace and its bounds, and its spikes."""
 
@@ -55,13 +64,12 @@ class Excerpt:
     truth_label: str = "true spikes"
 
 
-def draw_locations(
-    image: np.ndarray, true: np.ndarray, answers: Sequence[Answer], *, title: str, note: str
-) -> Figure:
-    """Draw the true locations and each method's, over an image of one to three dimensions."""
+def draw_locations(field: Field, answers: Sequence[Answer], *, title: str, note: str) -> Figure:
+    """Draw the true locations and each method's, over the field's image."""
+    image = field.image
     if image.ndim == 1:
         figure = figure_of_height(11 + 3.2 * len(answers))
-        _draw_lines(figure, image, true, answers)
+        _draw_lines(figure, field, answers)
     else:
         n_panels = max(1, len(answers))
         n_columns = min(n_panels, max(1, int(figure_width() // em(_LEAST_IMAGE_EM))))
@@ -69,27 +77,26 @@ def draw_locations(
         aspect = np.clip(image.shape[-2] / image.shape[-1], 0.3, 1.5)
         height = min(aspect * figure_width() / n_columns / em(1), 45)
         figure = figure_of_height(n_rows * (height + 3))
-        for index, answer in enumerate(answers or [Answer("", BLACK, true[:0])]):
-            _draw_image(figure.add_subplot(n_rows, n_columns, index + 1), image, true, answer)
-    return finish(figure, title=title, legend=_source_legend(image), note=note)
+        for index, answer in enumerate(answers or [Answer("", BLACK, field.true[:0])]):
+            _draw_image(figure.add_subplot(n_rows, n_columns, index + 1), field, answer)
+    return finish(figure, title=title, legend=_source_legend(field), note=note)
 
 
-def _source_legend(image: np.ndarray) -> list[Line2D]:
-    true: dict[str, Any] = (
-        _TRUE_SOURCE if image.ndim > 1 else {"marker": "|", "ls": "", "ms": 9, "color": GREY}
-    )
+def _source_legend(field: Field) -> list[Line2D]:
     found = Line2D([], [], marker="x", ls="", color=BLACK, label="found")
-    return [Line2D([], [], label="true sources", **true), found]
+    if field.image.ndim == 1:
+        return [Line2D([], [], marker="|", ls="", ms=9, color=GREY, label="true sources"), found]
+    shade = Line2D([], [], marker="s", ls="", ms=6, color=GREY, label=field.name.lower())
+    return [Line2D([], [], label="true sources", **_TRUE_SOURCE), found, shade]
 
 
-def _draw_lines(
-    figure: FigureBase, profile: np.ndarray, true: np.ndarray, answers: Sequence[Answer]
-) -> None:
+def _draw_lines(figure: FigureBase, field: Field, answers: Sequence[Answer]) -> None:
+    true = field.true
     top, *panels = figure.subplots(
         1 + len(answers), sharex=True, height_ratios=[6] + [1] * len(answers), squeeze=False
     ).flat
-    top.plot(profile, color=BLACK, lw=0.7)
-    top.set(ylabel="R.m.s. of the frames", xmargin=0)
+    top.plot(field.image, color=BLACK, lw=0.7)
+    top.set(ylabel=field.name, xmargin=0)
     for axes in (top, *panels):
         axes.vlines(true[:, 0], 0, 1, PALE, lw=0.8, transform=axes.get_xaxis_transform(), zorder=0)
     for axes, answer in zip(panels, answers, strict=True):
@@ -101,14 +108,16 @@ def _draw_lines(
     [top, *panels][-1].set_xlabel("Position (pixels)")
 
 
-def _draw_image(axes: Axes, image: np.ndarray, true: np.ndarray, answer: Answer) -> None:
+def _draw_image(axes: Axes, field: Field, answer: Answer) -> None:
     """A volume is shown by its largest value over planes."""
+    image, true = field.image, field.true
     flat = image.reshape(-1, *image.shape[-2:]).max(axis=0)
     low, high = np.nanpercentile(flat, [0.5, 99.9])
     axes.imshow(flat, "gray_r", vmin=low, vmax=low + 1.6 * (high - low))  # pale, under the marks
     axes.plot(true[:, -1], true[:, -2], **_TRUE_SOURCE)
     axes.plot(answer.values[:, -1], answer.values[:, -2], "x", color=answer.colour, ms=4.5, mew=1.1)
     axes.set(title=answer.title, xlabel="Column", ylabel="Row")
+    axes.locator_params(integer=True)
 
 
 def draw_spike_trains(
@@ -169,8 +178,7 @@ def draw_excerpts(excerpts: Sequence[Excerpt], *, title: str, note: str) -> Figu
 
 
 def draw_chain(
-    image: np.ndarray,
-    true: np.ndarray,
+    field: Field,
     answer: Answer,
     excerpts: Sequence[Excerpt],
     *,
@@ -178,16 +186,16 @@ def draw_chain(
     note: str,
 ) -> Figure:
     """Draw the sources that a method found, and beneath them the traces of a few."""
-    heights = [15 if image.ndim == 1 else 28, 3 + 10 * len(excerpts)]
+    heights = [15 if field.image.ndim == 1 else 28, 3 + 10 * len(excerpts)]
     figure = figure_of_height(sum(heights))
     above, below = figure.subfigures(2, height_ratios=heights, squeeze=False).flat
-    if image.ndim == 1:
-        _draw_lines(above, image, true, [answer])
+    if field.image.ndim == 1:
+        _draw_lines(above, field, [answer])
     else:
-        _draw_image(above.subplots(), image, true, answer)
+        _draw_image(above.subplots(), field, answer)
     if excerpts:
         _draw_excerpts(below, excerpts)
-    legend = [*_source_legend(image), *labelled_artists(figure)]
+    legend = [*_source_legend(field), *labelled_artists(figure)]
     return finish(figure, title=title, legend=legend, note=note)
 
 

@@ -21,9 +21,10 @@ class PaperFigure:
     draw: str
     caption: str
     tables: tuple[str, ...] = ()
-    least_width_em: float = 64
+    least_width_em: float = 30
 
 
+_PAGE_EM = 64
 _FIGURE4_TABLES = ("recall_grid", "aurc_quantiles", "aurc_gains", "same_fields")
 _FIGURE4_PANELS = (
     "(a) The fraction of sources found, by their signal, in fields with no mixing. (b) AURC over "
@@ -39,6 +40,7 @@ PAPER_FIGURES = {
         f"{_PAPERS}.figure2:figure2",
         "(a) Two sources of one shape, one with a high mean and skewness and one with a high "
         "variance. (b) The cumulants of their projections on the atoms.",
+        least_width_em=_PAGE_EM,
     ),
     "from_equations": PaperFigure(
         "localise",
@@ -46,6 +48,7 @@ PAPER_FIGURES = {
         f"{_PAPERS}.figure4:from_equations",
         f"{_FIGURE4_PANELS} Each panel uses only the fields that all its methods finished.",
         _FIGURE4_TABLES,
+        least_width_em=_PAGE_EM,
     ),
     "as_published": PaperFigure(
         "localise",
@@ -54,6 +57,7 @@ PAPER_FIGURES = {
         f"From the method published. {_FIGURE4_PANELS} The group lasso and the times are "
         "digitised from the paper, and so come from other fields.",
         _FIGURE4_TABLES,
+        least_width_em=_PAGE_EM,
     ),
     "comparison": PaperFigure(
         "localise",
@@ -62,6 +66,7 @@ PAPER_FIGURES = {
         "The method published, against each value digitised from panels a to c of the paper's "
         "figure.",
         _FIGURE4_TABLES,
+        least_width_em=_PAGE_EM,
     ),
     "methods": PaperFigure(
         "deconvolve",
@@ -74,14 +79,15 @@ PAPER_FIGURES = {
         "chain",
         "From frames to spikes",
         f"{_PAPERS}.examples:chain",
-        "One field of the middle condition: the true and the found sources over each pixel's "
-        "root mean square, and the time courses of a few, with their fits and spikes.",
+        "One field of the middle condition: the true and the found sources, and the "
+        "time courses of a few, with their fits and spikes.",
     ),
     "states": PaperFigure(
         "compressed",
         "States from few measurements",
         f"{_PAPERS}.examples:states",
         "The most active states of each condition's first trial, and each method's estimate.",
+        least_width_em=_PAGE_EM,
     ),
     "reconstruction": PaperFigure(
         "compressed",
@@ -104,7 +110,6 @@ PAPER_FIGURES = {
         "The error against the noise's norm in each trial, with a power law fitted to them. "
         "Theorem 1 of FCSS allows a slope of at most 1.",
         ("slope",),
-        least_width_em=28,
     ),
 }
 

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from chomp.plots.style import literal
-from chomp.plots.trials import Answer, draw_locations, draw_spike_trains, draw_states
+from chomp.plots.trials import Answer, Field, draw_locations, draw_spike_trains, draw_states
 from chomp.studies.figures.drawing import Drawer, stored_plan
 from chomp.studies.figures.looks import Looks
 from chomp.studies.results import SweepResults
@@ -34,9 +34,7 @@ def draw_trial(results: SweepResults, condition: int, trial: int) -> Figure:
         if "traces" in shown.truth and "frames" not in shown.truth:
             return shown.draw_spikes(scores)
         answers = shown.located(scores)
-        return draw_locations(
-            shown.image(), shown.true_locations(), answers, title=shown.title, note=shown.note
-        )
+        return draw_locations(shown.field(), answers, title=shown.title, note=shown.note)
 
 
 @dataclass(frozen=True)
@@ -93,7 +91,7 @@ class ShownTrial:
         values = finite_values(self._rows, self.results.design.metrics)
         return {
             label: "; ".join(
-                f"{self.looks.title(str(metric))} = {value:.3g}"
+                f"{self.looks.title(str(metric))}\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{value:.3g}"
                 for metric, value in row.dropna()[:_N_SCORES].items()
             )
             for label, (_, row) in zip(self._rows["label"], values.iterrows(), strict=True)
@@ -103,19 +101,18 @@ class ShownTrial:
         look = self.looks.method(label), self.looks.colours[label]
         return Answer(*look, np.asarray(values), scores.get(label, ""))
 
-    def image(self) -> np.ndarray:
-        """Return a picture of the field, in which both bright and flickering sources show."""
-        if "frames" in self.truth:
-            frames = np.asarray(self.truth["frames"])
-            return np.sqrt(np.einsum("t...,t...", frames, frames, dtype=float) / len(frames))
-        for found in self.found.values():
-            if "mean_image" in found:  # which is corrected for motion
-                return np.asarray(found["mean_image"])
-        return np.mean(self.truth["movie"][:EXCERPT_FRAMES], axis=0)
-
-    def true_locations(self) -> np.ndarray:
-        """Return the true sources, of which a recording without labels has none."""
-        return np.asarray(self.truth.get("locations", np.empty((0, 2))))
+    def field(self) -> Field:
+        """Return a picture in which the sources show, and the true ones if they are known."""
+        true = np.asarray(self.truth.get("locations", np.empty((0, 2))))
+        if "frames" not in self.truth:
+            corrected = [own["mean_image"] for own in self.found.values() if "mean_image" in own]
+            mean = corrected[0] if corrected else np.mean(self.truth["movie"][:EXCERPT_FRAMES], 0)
+            return Field(np.asarray(mean), "Mean", true)
+        frames = np.asarray(self.truth["frames"])
+        mean, spread = np.nanmean(frames, axis=0), np.nanstd(frames, axis=0)
+        if np.nanmedian(mean) > np.nanmedian(spread):  # a background, which would hide them
+            return Field(spread, "Standard deviation", true)
+        return Field(np.hypot(mean, spread), "Root mean square", true)
 
     def located(self, scores: Mapping[str, str]) -> list[Answer]:
         """Return each method's sources, between pixels if it says so."""

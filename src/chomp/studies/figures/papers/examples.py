@@ -63,18 +63,16 @@ def chain(results: SweepResults, looks: Looks) -> Drawn:
     shown = _middle_trial(results, looks)
     if (label := _first_with_fit(shown)) is None:
         return _drawn(draw_message(_NO_FIT))
-    truth, found, true = shown.truth, shown.found[label], shown.true_locations()
+    truth, found, field = shown.truth, shown.found[label], shown.field()
     excerpts = []
     for index, location in enumerate(found["locations"][:_N_TRACES]):
-        same = np.flatnonzero((true == np.round(location)).all(axis=1))
+        same = np.flatnonzero((field.true == np.round(location)).all(axis=1))
         times = np.concatenate([[], *(truth["spike_times"][source] for source in same)])
         title = f"The source at {', '.join(f'{place:g}' for place in location)}"
         frames = times * truth["frame_rate"]
         excerpts.append(_excerpt(shown, label, title, found["traces"], index, frames))
     answer = shown.located(shown.scores())[list(shown.found).index(label)]
-    return _drawn(
-        draw_chain(shown.image(), true, answer, excerpts, title=shown.title, note=shown.note)
-    )
+    return _drawn(draw_chain(field, answer, excerpts, title=shown.title, note=shown.note))
 
 
 def _drawn(figure: Figure) -> Drawn:
