@@ -88,7 +88,7 @@ def test_the_plain_smoother_equals_gaussian_conditioning(rng):
 @pytest.mark.parametrize("fit_level", [False, True])
 def test_each_lane_equals_the_plain_smoother(rng, fit_level):
     traces = [random_trace(rng, breaks) for breaks in ([], [17], [5, 6, 30], [39])]
-    smoother = Smoother(side_by_side(traces), fit_level=fit_level)
+    smoother = Smoother(side_by_side(traces, N_FRAMES), fit_level=fit_level)
     smoother.prior.mean[:] = rng.standard_normal((N_FRAMES, LANES))
     smoother.prior.variance[:] = rng.uniform(0, 3, (N_FRAMES, LANES))
     for lane in range(LANES):

@@ -62,9 +62,10 @@ def bound(
     width, bounds = half_width(confidence) * math.sqrt(variance), np.empty((2, *fit_variance.shape))
     series = fit.support.weights, *fit.integrate(), fit_variance
     _gaussian_bounds(*series, power, decay, most, width, bounds)
+    events = np.flatnonzero(fit.support.role == support.EVENT)
     tail, response = (1 - confidence) / 2, (decay, rise, fit.response.norm)
     support.widen_for_timing(
-        fit.support, fit.weighing, variance, tail, response, bounds, fit.scratch
+        events, fit.support, fit.weighing, variance, tail, response, bounds, fit.scratch
     )
     return fit.folding.unfold(bounds[0]), fit.folding.unfold(bounds[1])
 

@@ -25,7 +25,7 @@ from chomp.deconvolution.traces.noise import weigh_frames
 from chomp.deconvolution.traces.observations import LANES, Folding, Observations
 from chomp.deconvolution.traces.poles import PoleFit, clip
 
-_ROUNDS = 3
+_MOST_ROUNDS = 3
 _START_FRAMES = 2  # two free innovations make any state of an AR(2) process
 _FREE_VARIANCE = 1e3  # of an event's amplitude, beside the noise and the background
 _LEAST_BACKGROUND = 1e-12  # not zero, or the filter would slow down on denormal numbers
@@ -75,9 +75,8 @@ class EventFit:
         observed, amplitude = self.smoother.observed, self.smoother.prior.mean
         role = np.int8(support.START) * (observed.age < _START_FRAMES)
         role[:_START_FRAMES], amplitude[:] = support.START, 0
-        self.support = support.Support(
-            role, amplitude, self.smoother.score, self.smoother.information, observed.weights
-        )
+        about_frames = self.smoother.score, self.smoother.information, observed.weights
+        self.support = support.Support(role, amplitude, *about_frames, np.empty(role.shape, bool))
         self._negative_weight = float(signed)
         self.n_seen = float(observed.weights.sum())
         self._n_starts = int(np.count_nonzero(role))
@@ -102,21 +101,25 @@ class EventFit:
         self._measure(self._refit())
         self._revise(least_z)
         # Timing and rise can stand in for each other, so they take turns, or they would oscillate.
-        for rounds_left in reversed(range(_ROUNDS)):
+        for count in range(1, _MOST_ROUNDS + 1):
+            is_last = count == _MOST_ROUNDS
             if self._poles.has_unknowns:
                 self._set_model()
                 self.smoother.filter()
                 scale = self.noise_variance * self.folding.redundancy
-                self._poles.step([value / scale for value in self.smoother.pole_equations()])
-                if not rounds_left:
+                self._poles.step(self.smoother.pole_equations(), scale)
+                is_last |= count > 1 and self._poles.has_settled
+                if is_last:
                     self._poles.conclude(self.crowding, signal_variance)
             self._measure(self._refit())
-            if rounds_left == _ROUNDS - 1:
+            if count == 1:
                 weigh_frames(self.smoother.observed, *self.integrate(), self.noise_variance)
             self._revise(least_z)
             self._step_background()
             if self._unknowns.drift:
                 self._step_drift()
+            if is_last:
+                break
         self._measure(self._refit(fit_variance))
 
     def integrate(self) -> tuple[np.ndarray, np.ndarray]:

@@ -90,7 +90,7 @@ class Guesser:
         walk = self._lags - self._lags @ shares
         ss, sw = (shapes * shapes) @ weights + _TINY, shapes @ (weights * walk)
         sp, wp, ww = shapes @ (weights * power), walk @ (weights * power), walk**2 @ weights + _TINY
-        drift = np.clip((wp * ss - sw * sp) / (ww * ss - sw * sw + _TINY), 0, max(wp / ww, 0))
+        drift = np.maximum(np.minimum((wp * ss - sw * sp) / (ww * ss - sw * sw + _TINY), wp / ww), 0)
         variances = np.maximum(sp - drift * sw, 0) / ss
         return variances * sp + drift * wp, variances
 

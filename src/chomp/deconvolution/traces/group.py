@@ -49,7 +49,7 @@ class GroupSolver:
             return []
 
         lanes = (list(models.values()) * LANES)[:LANES]  # spare lanes repeat a trace
-        observed = side_by_side([model.observed for model in lanes])
+        observed = side_by_side([model.observed for model in lanes], len(self.table))
         smoother = Smoother(observed, fit_level=self.modeller.fit_baseline)
         for lane, model in enumerate(lanes):
             smoother.set_model(model.response, model.drift, lane)

@@ -15,13 +15,13 @@ the gradients of the log-likelihood by the state. In the kernels a pair of lette
 algorithm with matrices.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from chomp.compiled import lean_kernel, subroutine
 from chomp.deconvolution.response import Response
-from chomp.deconvolution.traces.observations import LANES, Observations, load, splat, store
+from chomp.deconvolution.traces.observations import LANES, Observations, load, new_arrays, splat, store
 from chomp.lanes import total
 
 _UNKNOWN_LEVEL_VARIANCE = 1e5
@@ -46,6 +46,14 @@ class Prior(NamedTuple):
 
     mean: np.ndarray
     variance: np.ndarray
+
+
+class Starts(NamedTuple):
+    """Where stretches start."""
+
+    in_any_lane: np.ndarray
+    """One flag for each frame, so that the kernels seldom have to look at the ages."""
+    age: np.ndarray
 
 
 class _Filtered(NamedTuple):
@@ -75,14 +83,15 @@ class Smoother:
 
     def __init__(self, observed: Observations, *, fit_level: bool) -> None:
         self.observed = observed
-        arrays = iter(np.empty((10, *observed.values.shape)))  # one allocation is much quicker
-        self.prior = Prior(next(arrays), next(arrays))
-        self._filtered = _Filtered(*(next(arrays) for _ in _Filtered._fields))
-        self.score = next(arrays)
+        self._starts = Starts(np.zeros(len(observed.age), bool), observed.age)
+        self._starts.in_any_lane[np.flatnonzero(observed.age == 0) // LANES] = True
+        arrays = new_arrays(10, len(observed.values))
+        self.prior, self._filtered = Prior(*arrays[:2]), _Filtered(*arrays[2:7])
+        self.score = arrays[7]
         """The gradient of the log-likelihood by each innovation's prior mean."""
-        self.baseline_score = next(arrays)
+        self.baseline_score = arrays[8]
         """The same by each of the baseline's steps."""
-        self.information = next(arrays)
+        self.information = arrays[9]
         """The variance of ``score``, which `inform` writes."""
         self.squares = np.empty(LANES)
         """The sum of the squared errors of prediction, each in units of its variance."""
@@ -96,28 +105,27 @@ class Smoother:
 
     def filter(self) -> None:
         """Pass forwards, and write ``squares``."""
-        _filter(self.observed, self.model, self.prior, self._filtered, self.squares)
+        values, weights, _ = self.observed
+        _filter(values, weights, self._starts, self.model, self.prior, self._filtered, self.squares)
 
     def smooth(self) -> Sums:
         """Filter, write ``score`` and ``baseline_score``, and return the sums of their squares."""
         self.filter()
-        age, scores = self.observed.age, (self.score, self.baseline_score)
-        return Sums(*_pull_back(age, self.model, self._filtered, *scores))
+        scores = self.score, self.baseline_score
+        return Sums(*_pull_back(self._starts, self.model, self._filtered, *scores))
 
     def inform(self, fit_variance: np.ndarray | None = None) -> Sums:
         """Write ``information``, and the posterior variance of ``c + b`` if given an array for it.
 
         Return what `smooth` would return on average.
         """
-        age, wanted = self.observed.age, self.score[:0] if fit_variance is None else fit_variance
-        return Sums(*_inform(age, self.model, self._filtered, self.information, wanted))
+        wanted = self.score[:0] if fit_variance is None else fit_variance
+        return Sums(*_inform(self._starts, self.model, self._filtered, self.information, wanted))
 
     def integrate(self, innovations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the calcium that these innovations cause, and the smoothed baseline."""
-        calcium, baseline = np.empty((2, *innovations.shape))
-        _integrate(
-            self.observed.age, self.model, innovations, self.baseline_score, calcium, baseline
-        )
+        calcium, baseline = new_arrays(2, len(innovations))
+        _integrate(self._starts, self.model, innovations, self.baseline_score, calcium, baseline)
         return calcium, baseline
 
     def pole_equations(self) -> tuple[float, ...]:
@@ -126,15 +134,18 @@ class Smoother:
         They are the gradients by the decay (d) and the rise (r), then the curvatures dd, dr and rr,
         for the response to the prior's mean.
         """
-        return _pole_equations(self.observed.age, self.model, self.prior.mean, self._filtered)
+        return _pole_equations(self._starts, self.model, self.prior.mean, self._filtered)
 
 
 @subroutine
-def _transition(model: Model, age: np.ndarray, t: int) -> tuple:
-    """Return what is left of c, s and b on the way into frame t, and the variance of b's step."""
-    goes_on = min(load(age, t), 1)
-    step_variance = goes_on * load(model.drift, 0) + (1 - goes_on) * load(model.level_variance, 0)
-    return goes_on * load(model.decay, 0), goes_on * load(model.rise, 0), goes_on, step_variance
+def _parameters(model: Model) -> tuple:
+    return load(model.decay, 0), load(model.rise, 0), load(model.scale, 0), load(model.drift, 0)
+
+
+@subroutine
+def _goes_on(starts: Starts, t: int) -> Any:
+    """Return 1 for the lanes that carry their state into frame t, and 0 for those that restart."""
+    return min(load(starts.age, t), 1)
 
 
 @subroutine
@@ -145,25 +156,36 @@ def _recall(filtered: _Filtered, t: int) -> tuple:
 
 @lean_kernel
 def _filter(
-    observed: Observations, model: Model, prior: Prior, filtered: _Filtered, squares: np.ndarray
+    values: np.ndarray,
+    weights: np.ndarray,
+    starts: Starts,
+    model: Model,
+    prior: Prior,
+    filtered: _Filtered,
+    squares: np.ndarray,
 ) -> None:
-    scale = load(model.scale, 0)
+    decay, rise, scale, drift = _parameters(model)
     c = s = b = cc = cs = cb = ss = sb = bb = splat(0.0)
     cy = sy = by = precision = surprise = summed = splat(0.0)
-    for t in range(len(observed.values)):
+    for t in range(len(values)):
+        if starts.in_any_lane[t]:
+            on = _goes_on(starts, t)
+            c, s, b, cy, sy, by = on * c, on * s, on * b, on * cy, on * sy, on * by
+            cc, cs, cb, ss, sb = on * cc, on * cs, on * cb, on * ss, on * sb
+            bb = on * bb + (1 - on) * (load(model.level_variance, 0) - drift)
+
         # Predict. The last frame's correction is carried along and made afterwards, so that this
         # need not wait for the division in its precision.
-        decay, rise, stay, step_variance = _transition(model, observed.age, t)
         s = rise * s + scale * load(prior.mean, t)
-        c, b = decay * c + s, stay * b
+        c = decay * c + s
         ss = rise * rise * ss + scale * scale * load(prior.variance, t)
         cs, sb = decay * rise * cs, rise * sb
         cc, cs = decay * decay * cc + (2 * cs + ss), cs + ss
-        cb, bb = decay * cb + sb, stay * bb + step_variance
-        cy, sy, by = decay * cy + rise * sy, rise * sy, stay * by
+        cb, bb = decay * cb + sb, bb + drift
+        cy, sy = decay * cy + rise * sy, rise * sy
 
         # Correct for the last frame.
-        weight = load(observed.weights, t)
+        weight = load(weights, t)
         noise = 1 / max(weight, _NO_WEIGHT)
         yy = (cc + 2 * cb) + (bb + noise) - (cy + by) * (cy + by) * precision
         c, s, b = c + cy * surprise, s + sy * surprise, b + by * surprise
@@ -172,7 +194,7 @@ def _filter(
 
         # Compare with this frame.
         cy, sy, by, precision = cc + cb, cs + sb, cb + bb, (weight > 0) / yy
-        error = load(observed.values, t) - c - b
+        error = load(values, t) - c - b
         surprise = error * precision
         summed = summed + error * surprise
         store(filtered.cy, t, cy)
@@ -185,39 +207,37 @@ def _filter(
 
 @lean_kernel
 def _pull_back(
-    age: np.ndarray,
+    starts: Starts,
     model: Model,
     filtered: _Filtered,
     score: np.ndarray,
     baseline_score: np.ndarray,
 ) -> tuple[float, float]:
-    scale = load(model.scale, 0)
-    c = s = b = decay = rise = stay = squares = baseline_squares = splat(0.0)  # c, s, b: the pulls
-    for t in range(len(age) - 1, -1, -1):
+    decay, rise, scale, _ = _parameters(model)
+    c = s = b = squares = baseline_squares = splat(0.0)  # c, s and b are the pulls
+    for t in range(len(score) - 1, -1, -1):
         cy, sy, by, precision, surprise = _recall(filtered, t)
-        gain_c, gain_s, gain_b = (
-            decay * cy * precision,
-            rise * sy * precision,
-            stay * by * precision,
-        )
-        residual = (surprise - gain_b * b) - (gain_c * c + gain_s * s)
-        c, s, b = decay * c + residual, (decay * c + rise * s) + residual, stay * b + residual
+        gain_c, gain_s = decay * cy * precision, rise * sy * precision
+        residual = (surprise - by * precision * b) - (gain_c * c + gain_s * s)
+        c, s, b = decay * c + residual, (decay * c + rise * s) + residual, b + residual
         store(score, t, scale * s)
         store(baseline_score, t, b)
         squares, baseline_squares = squares + s * s, baseline_squares + b * b
-        decay, rise, stay, _ = _transition(model, age, t)
+        if starts.in_any_lane[t]:
+            on = _goes_on(starts, t)
+            c, s, b = on * c, on * s, on * b
     return total(scale * scale * squares), total(baseline_squares)
 
 
 @lean_kernel
 def _inform(
-    age: np.ndarray,
+    starts: Starts,
     model: Model,
     filtered: _Filtered,
     information: np.ndarray,
     fit_variance: np.ndarray,
 ) -> tuple[float, float]:
-    scale = load(model.scale, 0)
+    decay, rise, scale, _ = _parameters(model)
     cc = cs = cb = ss = sb = bb = sum_ss = sum_bb = splat(0.0)  # of the pulls
     for t in range(len(information) - 1, -1, -1):
         cy, sy, by, precision, _ = _recall(filtered, t)
@@ -235,45 +255,54 @@ def _inform(
         ss, cs, sb = ss + 2 * cs + cc, cs + cc, sb + cb
         store(information, t, scale * scale * ss)
         sum_ss, sum_bb = sum_ss + ss, sum_bb + bb
-        decay, rise, stay, _ = _transition(model, age, t)
         cc, cs, ss = decay * decay * cc, decay * rise * cs, rise * rise * ss
-        cb, sb, bb = decay * cb, rise * sb, stay * bb
+        cb, sb = decay * cb, rise * sb
+        if starts.in_any_lane[t]:
+            on = _goes_on(starts, t)
+            cc, cs, cb, ss, sb, bb = on * cc, on * cs, on * cb, on * ss, on * sb, on * bb
     return total(scale * scale * sum_ss), total(sum_bb)
 
 
 @lean_kernel
 def _integrate(
-    age: np.ndarray,
+    starts: Starts,
     model: Model,
     innovations: np.ndarray,
     baseline_score: np.ndarray,
     calcium: np.ndarray,
     baseline: np.ndarray,
 ) -> None:
+    decay, rise, scale, drift = _parameters(model)
     c = s = b = splat(0.0)
-    for t in range(len(age)):
-        decay, rise, stay, step_variance = _transition(model, age, t)
-        s = rise * s + load(model.scale, 0) * load(innovations, t)
-        c, b = decay * c + s, stay * b + step_variance * load(baseline_score, t)
+    for t in range(len(innovations)):
+        if starts.in_any_lane[t]:
+            on, level_variance = _goes_on(starts, t), load(model.level_variance, 0)
+            c, s = on * c, on * s
+            b = on * b + (1 - on) * (level_variance - drift) * load(baseline_score, t)
+        s = rise * s + scale * load(innovations, t)
+        c, b = decay * c + s, b + drift * load(baseline_score, t)
         store(calcium, t, c)
         store(baseline, t, b)
 
 
 @lean_kernel
 def _pole_equations(
-    age: np.ndarray, model: Model, innovations: np.ndarray, filtered: _Filtered
+    starts: Starts, model: Model, innovations: np.ndarray, filtered: _Filtered
 ) -> tuple[float, ...]:
     """Filter the state's derivatives as if they were data, which refits all else that is free.
 
     ``dc`` is the derivative of c by the decay, less its prediction, and ``rc`` that by the rise.
     """
+    decay, rise, scale, _ = _parameters(model)
     c = s = dc = ds = db = rc = rs = rb = dy = ry = dd = dr = rr = splat(0.0)
-    for t in range(len(age)):
-        decay, rise, stay, _ = _transition(model, age, t)
-        ds, rs = rise * ds, rise * rs + stay * s
-        dc, rc = decay * dc + (ds + stay * c), decay * rc + rs
-        db, rb = stay * db, stay * rb
-        s = rise * s + load(model.scale, 0) * load(innovations, t)
+    for t in range(len(innovations)):
+        if starts.in_any_lane[t]:
+            on = _goes_on(starts, t)
+            c, s, dc, ds, db = on * c, on * s, on * dc, on * ds, on * db
+            rc, rs, rb = on * rc, on * rs, on * rb
+        ds, rs = rise * ds, rise * rs + s
+        dc, rc = decay * dc + (ds + c), decay * rc + rs
+        s = rise * s + scale * load(innovations, t)
         c = decay * c + s
         cy, sy, by, precision, surprise = _recall(filtered, t)
         d, r = dc + db, rc + rb

@@ -7,7 +7,7 @@ import numpy as np
 from chomp.compiled import lean_kernel
 from chomp.deconvolution.newton import Limits, Progress
 from chomp.deconvolution.traces.kalman import Prior, Smoother
-from chomp.deconvolution.traces.observations import LANES, load, splat, store
+from chomp.deconvolution.traces.observations import LANES, load, new_arrays, splat, store
 
 _FIRST_SIZE = 0.4  # of the innovations, in noise units
 
@@ -27,7 +27,7 @@ def minimise(
     The smoother is left with the baseline that goes with them.
     """
     n_signs, prior = 1 + signed, smoother.prior
-    iterate = _Iterate(*np.empty((2, n_signs, *prior.mean.shape)))
+    iterate = _Iterate(*new_arrays(2 * n_signs, len(prior.mean)).reshape(2, n_signs, -1, LANES))
     _start(iterate, penalties, prior)
     innovations = np.zeros_like(prior.mean)
     progress = [Progress(_FIRST_SIZE, limits) for _ in range(n_traces)]

@@ -55,14 +55,12 @@ def measure_noise(values: np.ndarray, step_std: float) -> Noise:
     n_blocks = (len(values) - 2 * int(_LAGS[-1])) // _BLOCK_FRAMES
     if n_blocks < _FEWEST_BLOCKS:
         return Noise(step_std, 1)
-    variances, rank = np.empty((len(_LAGS), n_blocks)), int(_QUIET_SHARE * n_blocks)
-    _block_variances(values, _LAGS, variances)
-    variances.partition(rank)
-    quiet = variances[:, rank] + 1e-300
-    growth = quiet[1:] / quiet[:-1]
     # A few blocks give a rough figure, which must then be clearer.
-    if growth[0] < tuning.COLOURED_GROWTH + tuning.GROWTH_SCATTER / math.sqrt(n_blocks):
+    first, second = _quiet_variances(values, _LAGS[:2], n_blocks)
+    if second < first * (tuning.COLOURED_GROWTH + tuning.GROWTH_SCATTER / math.sqrt(n_blocks)):
         return Noise(step_std, 1)
+    quiet = _quiet_variances(values, _LAGS, n_blocks)
+    growth = quiet[1:] / quiet[:-1]
     is_level = growth[1:] < tuning.LEVEL_GROWTH
     # If the signal hides that place, take the least growth, allowing for more signal at long lags.
     level = 1 + int(
@@ -70,6 +68,13 @@ def measure_noise(values: np.ndarray, step_std: float) -> Noise:
     )
     width = int(_LAGS[level])
     return Noise(max(math.sqrt(tuning.QUIET_BIAS * width * quiet[level]), step_std), width)
+
+
+def _quiet_variances(values: np.ndarray, lags: np.ndarray, n_blocks: int) -> np.ndarray:
+    variances, rank = np.empty((len(lags), n_blocks)), int(_QUIET_SHARE * n_blocks)
+    _block_variances(values, lags, variances)
+    variances.partition(rank)
+    return variances[:, rank] + 1e-300
 
 
 @lean_kernel

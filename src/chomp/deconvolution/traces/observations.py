@@ -16,6 +16,7 @@ from chomp.lanes import accessors
 
 LANES = 4
 load, store, splat = accessors(8 * LANES)
+_CACHE_LINE_BYTES = 64
 
 
 class Observations(NamedTuple):
@@ -28,9 +29,13 @@ class Observations(NamedTuple):
     age: np.ndarray
     """The frames since the stretch began. Where it is 0, calcium and baseline start afresh."""
 
-    def part(self, start: int, stop: int) -> "Observations":
-        """Return some of the frames."""
-        return Observations(*(series[start:stop] for series in self))
+
+def new_arrays(count: int, n_frames: int) -> np.ndarray:
+    """Return ``count`` unfilled ``(n_frames, LANES)`` arrays, whose rows straddle no cache lines."""
+    size, line = count * n_frames * LANES, _CACHE_LINE_BYTES // 8
+    memory = np.empty(size + line)  # one allocation is much quicker than several
+    start = -memory.ctypes.data // 8 % line
+    return memory[start : start + size].reshape(count, n_frames, LANES)
 
 
 def ages(edges: np.ndarray) -> np.ndarray:
@@ -38,20 +43,24 @@ def ages(edges: np.ndarray) -> np.ndarray:
     return np.arange(edges[-1], dtype=float) - np.repeat(edges[:-1], np.diff(edges))
 
 
-def side_by_side(traces: Sequence[Observations]) -> Observations:
-    """Give each of ``LANES`` traces a lane. Each starts a stretch with its first frame."""
-    joined = Observations(*np.empty((3, len(traces[0].values), LANES)))
+def side_by_side(
+    traces: Sequence[Observations], n_frames: int, starts: Sequence[int] = (0,) * LANES
+) -> Observations:
+    """Give each lane ``n_frames`` of one of ``LANES`` traces. A lane starts with a new stretch."""
+    joined = Observations(*new_arrays(len(Observations._fields), n_frames))
     for target, columns in zip(joined, zip(*traces, strict=True), strict=True):
-        _interleave(columns, target)
+        _interleave(columns, tuple(starts), target)
     joined.age[0] = 0
     return joined
 
 
 @lean_kernel
-def _interleave(columns: tuple[np.ndarray, ...], target: np.ndarray) -> None:
+def _interleave(
+    columns: tuple[np.ndarray, ...], starts: tuple[int, ...], target: np.ndarray
+) -> None:
     for t in range(len(target)):
         for lane in range(LANES):
-            target[t, lane] = columns[lane][t]
+            target[t, lane] = columns[lane][np.uintp(starts[lane] + t)]  # unsigned is quicker
 
 
 class Folding:
@@ -67,13 +76,15 @@ class Folding:
         cuts = [(a + self._length + b) // 2 for a, b in itertools.pairwise(self._starts)]
         shares = zip(self._starts, [0, *cuts], [*cuts, n_frames], strict=True)
         self._rows = [slice(first - start, stop - start) for start, first, stop in shares]
-        self._answered = np.array([(rows.start, rows.stop) for rows in self._rows]).T
+        self._is_answered = np.zeros((self._length, LANES), bool)
+        for lane, rows in enumerate(self._rows):
+            self._is_answered[rows, lane] = True
         self.redundancy = LANES * self._length / n_frames
         """How many times a sum over the lanes counts the average frame."""
 
     def fold(self, trace: Observations) -> Observations:
         """Return the quarters side by side."""
-        return side_by_side([trace.part(start, start + self._length) for start in self._starts])
+        return side_by_side([trace] * LANES, self._length, self._starts)
 
     def unfold(self, folded: np.ndarray) -> np.ndarray:
         """Join the lanes of an array into one series of the trace's length."""
@@ -81,8 +92,6 @@ class Folding:
 
     def locate(self, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the frames that a folded mask marks, in order, and their rows and lanes."""
-        lanes, rows = np.divmod(np.flatnonzero(mask.T), self._length)
-        first, stop = self._answered[:, lanes]
-        is_answered = (first <= rows) & (rows < stop)
-        rows, lanes = rows[is_answered], lanes[is_answered]
-        return rows + np.array(self._starts)[lanes], rows, lanes
+        cells = np.flatnonzero(mask & self._is_answered)
+        rows, lanes = np.divmod(cells[np.argsort(cells % LANES, kind="stable")], LANES)
+        return rows + np.take(self._starts, lanes), rows, lanes

@@ -8,11 +8,12 @@ from chomp.deconvolution.response import Response
 
 _GUESS_PRECISION = 10.0  # of the logarithm of the guessed decay time
 _FASTEST_DECAY = 0.2
+_SETTLED = 0.05  # a step that changes the time constants by less than this share of the decay time
 
 
 def clip(value: float, low: float, high: float) -> float:
     """Like `numpy.clip`, which takes twenty times as long for one number."""
-    return min(max(value, low), high)
+    return low if value < low else high if value > high else value
 
 
 class PoleFit:
@@ -23,12 +24,12 @@ class PoleFit:
     ) -> None:
         self.response = self._guess = guess
         self._slowest, self._fit_decay, self._fit_rise = slowest, fit_decay, fit_rise
-        self.has_unknowns = fit_decay or fit_rise
+        self.has_unknowns, self.has_settled = fit_decay or fit_rise, False
         self._rise_error = self._decay_by_rise = 0.0
 
-    def step(self, equations: Sequence[float]) -> None:
-        """Take a step, given `Smoother.pole_equations` in units of the noise."""
-        (decay, rise), (d, r, dd, dr, rr) = self.response, equations
+    def step(self, equations: Sequence[float], noise_variance: float) -> None:
+        """Take a step, given `Smoother.pole_equations`."""
+        (decay, rise), (d, r, dd, dr, rr) = self.response, (x / noise_variance for x in equations)
         # A trace without events keeps its guess.
         d += _GUESS_PRECISION * math.log((1 - decay) / (1 - self._guess.decay)) / (1 - decay)
         dd, rr = dd + _GUESS_PRECISION / (1 - decay) ** 2, rr + 1 / (1 - rise) ** 2
@@ -41,7 +42,10 @@ class PoleFit:
             self._rise_error = rr**-0.5
         if self._fit_decay:
             decay = _stepped(decay, d / dd + self._decay_by_rise * (new_rise - rise))
+        before = self.response.time_constants
         self._set(decay, new_rise)
+        (slow, fast), (was_slow, was_fast) = self.response.time_constants, before
+        self.has_settled = abs(slow - was_slow) + abs(fast - was_fast) < _SETTLED * slow
 
     def conclude(self, crowding: float, signal_variance: float) -> None:
         """Drop a rise that the last step did not confirm, and distrust a crowded trace's decay.

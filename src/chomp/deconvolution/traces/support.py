@@ -28,6 +28,8 @@ class Support(NamedTuple):
     score: np.ndarray
     information: np.ndarray
     weights: np.ndarray
+    is_candidate: np.ndarray
+    """Scratch space."""
 
 
 class Weighing(NamedTuple):
@@ -62,10 +64,10 @@ def move_amplitudes(support: Support, weighing: Weighing) -> tuple[float, float]
     role, amplitude, score = support.role.flat, support.amplitude.flat, support.score.flat
     count = energy = 0.0
     for cell in range(support.role.size):
-        size = amplitude[cell] + weighing.free_variance * score[cell]
-        amplitude[cell] = 0.0 if role[cell] == QUIET else size
-        count += 1.0 if role[cell] == EVENT else 0.0
-        energy += size * size if role[cell] == EVENT else 0.0
+        if role[cell] != QUIET:
+            amplitude[cell] += weighing.free_variance * score[cell]
+        if role[cell] == EVENT:
+            count, energy = count + 1, energy + amplitude[cell] ** 2
     return count, energy
 
 
@@ -106,16 +108,12 @@ def _is_visible(weights: np.ndarray, t: int, lane: int, frames_to_peak: int) -> 
 
 
 @subroutine
-def _next_candidate(
-    support: Support, start: int, lane: int, weighing: Weighing, cost: float
-) -> int:
-    """Return the next frame that holds an event or would gain by one, or else the length."""
-    for t in range(np.uintp(start), np.uintp(len(support.role))):  # unsigned indices are quicker
-        information = support.information[t, lane] + 1 / weighing.free_variance
-        would_gain = _evidence(support.score[t, lane], weighing) > cost * information
-        if would_gain | (support.role[t, lane] == EVENT):
-            return np.intp(t)  # type: ignore[return-value]
-    return len(support.role)
+def _mark_candidates(support: Support, weighing: Weighing, cost: float) -> None:
+    """Mark the frames that hold an event or would gain by one."""
+    score, information = support.score.flat, support.information.flat
+    for cell in range(support.role.size):
+        would_gain = _evidence(score[cell], weighing) > cost * information[cell]
+        support.is_candidate.flat[cell] = would_gain | (support.role.flat[cell] == EVENT)
 
 
 @lean_kernel
@@ -132,12 +130,13 @@ def revise(
     Changes within ``reach`` frames of each other would interfere, so only the best is made.
     ``evidence`` is scratch space of ``n_frames``.
     """
+    _mark_candidates(support, weighing, cost)
     role, n_frames, nowhere = support.role, len(evidence), -1
     for lane in range(LANES):
         best_gain, best_size, best_at, best_to = 0.0, 0.0, 0, 0
-        t = -1
-        while t < n_frames:
-            t = _next_candidate(support, t + 1, lane, weighing, cost)
+        for t in range(n_frames + 1):  # one more, to make the last change
+            if t < n_frames and not support.is_candidate[t, lane]:
+                continue
             gain, size, to = 0.0, 0.0, t
             if t < n_frames and role[t, lane] == EVENT:
                 first, last = _weigh_times(support, t, lane, weighing, evidence)
@@ -164,6 +163,7 @@ def revise(
 
 @lean_kernel
 def widen_for_timing(
+    events: np.ndarray,
     support: Support,
     weighing: Weighing,
     noise_variance: float,
@@ -174,14 +174,12 @@ def widen_for_timing(
 ) -> None:
     """Move the lower and upper ``bounds`` to allow each event's earliest and latest likely time.
 
-    ``response`` is the two poles and the kernel's norm. Each end of the range of times leaves out
-    the probability ``tail``.
+    ``events`` are flat indices, and ``response`` is the two poles and the kernel's norm. Each end
+    of the range of times leaves out the probability ``tail``.
     """
     decay, rise, norm = response
-    for cell in range(len(evidence) * LANES):
+    for cell in events:
         t, lane = cell // LANES, cell % LANES
-        if support.role[t, lane] != EVENT:
-            continue
         first, last = _weigh_times(support, t, lane, weighing, evidence)
         best, mass = evidence[t], 0.0
         for j in range(first, last + 1):
