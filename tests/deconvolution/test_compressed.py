@@ -75,10 +75,27 @@ def test_zeros_give_zeros(small):
         ({"transition": np.ones(3)}, r"shaped \(30,\)"),
         ({"transition": "full"}, "'diagonal'"),
         ({"sparsity": [1, 2]}, "a number or 50 numbers"),
-        ({"noise_std": -1}, "noise_std must be positive"),
+        ({"noise_std": -1}, "`noise_std` must be positive"),
     ],
 )
 def test_bad_arguments_are_named(small, change, message):
     arguments = {"measurements": small.measurements, "matrices": small.matrices} | change
     with pytest.raises(ValueError, match=message):
         chomp.deconvolve_compressed(**arguments)
+
+
+@pytest.mark.parametrize(
+    ("shape", "message"), [((3, 10, 6000), "limit is 5,000"), ((500, 1000, 4000), "fewer frames")]
+)
+def test_too_large_a_problem_is_refused_before_its_matrices_are_read(shape, message):
+    with pytest.raises(ValueError, match=message):
+        chomp.deconvolve_compressed(np.zeros(shape[:2]), np.broadcast_to(np.nan, shape))
+
+
+def test_many_states_are_learnt_without_the_help_of_rough_solutions(rng):
+    sizes = {"first_sparsity": 50, "sparsity": 10, "n_first_measurements": 200}
+    scene = simulate_compressive(rng, n_frames=10, n_states=500, n_measurements=80, **sizes)
+    found = chomp.deconvolve_compressed(scene.measurements, scene.matrices)
+    assert relative_error(found.denoised, scene.states) < 0.1
+    assert found.noise_std == pytest.approx(0.01, rel=0.2)
+    assert found.transition == pytest.approx(0.95, abs=0.005)

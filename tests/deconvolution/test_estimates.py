@@ -9,8 +9,8 @@ from chomp.deconvolution import baselines
 from chomp.deconvolution.onsets import date_at_onset
 from chomp.deconvolution.scores import (
     bin_activity,
-    bin_spike_times,
-    correlations,
+    correlate_spikes,
+    count_events,
     count_matches,
     coverage,
     score_spikes,
@@ -34,6 +34,14 @@ def test_a_rise_time_is_recovered(calcium):
     )
     assert np.median(found.rise_time_s) == pytest.approx(0.1, rel=0.15)
     assert np.median(found.decay_time_s) == pytest.approx(0.65, rel=0.1)
+
+
+@pytest.mark.parametrize("flaw", [{}, {"running_mean_frames": 3}, {"noise_correlation": 0.5}])
+@pytest.mark.parametrize("noise_std", [0.1, 0.4, 0.8])
+def test_the_bounds_stay_honest_when_spikes_are_weak(calcium, noise_std, flaw):
+    truth = calcium(n_traces=20, noise_std=noise_std, **flaw)
+    found = chomp.deconvolve(truth.traces, frame_rate=30)
+    assert 0.85 <= coverage(found.denoised_lower, found.denoised_upper, truth.calcium) <= 0.97
 
 
 @pytest.mark.parametrize("noise_std", [0.2, 0.4])
@@ -83,12 +91,13 @@ def test_weak_events_are_not_penalised_away(calcium):
     assert score_spikes(found.spikes, truth.spikes, 30)[:, 1].mean() > 0.6
 
 
-def test_dating_moves_activity_earlier_and_keeps_its_total():
+@pytest.mark.parametrize("shift", [2.25, -3.5])
+def test_dating_moves_activity_and_keeps_its_total(shift):
     innovations = np.eye(1, 40, 20)[0]
-    spikes = date_at_onset(innovations, shift=2.25, smoothing=1.5)
+    spikes = date_at_onset(innovations, shift, smoothing=1.5)
     assert spikes.sum() == pytest.approx(1)
-    assert spikes @ np.arange(40) == pytest.approx(17.75)
-    assert date_at_onset(np.ones(12), shift=5.5, smoothing=3).sum() == pytest.approx(12)
+    assert spikes @ np.arange(40) == pytest.approx(20 - shift)
+    assert date_at_onset(np.ones(12), 6 * shift, smoothing=3).sum() == pytest.approx(12)
 
 
 def test_activity_is_spread_over_the_frame_before_it():
@@ -116,15 +125,25 @@ def test_each_baseline_finds_clear_spikes_at_their_height(calcium, rise_time_s, 
     assert score_spikes(spikes, truth.spikes, 30).min() > 0.9
 
 
+def test_events_are_scored_against_spikes_and_bursts():
+    events, spikes = np.array([1.2, 5.0, 9.0]), np.array([1.0, 1.4, 3.0, 9.25])
+    counts = count_events([(events, spikes, 30), (np.array([2.0]), np.array([2.7]), 2)])
+    assert counts == (4, 3, 4, 3)
+    assert counts.precision == counts.recall == 0.75
+
+
 def test_real_neurons_are_recovered(real_data):
-    medians = []
-    for path in sorted(real_data.glob("spikes/*.h5")):
-        neurons = {}
+    scores = []
+    for path in sorted(real_data.glob("*spikes/*.h5")):
+        neurons, events = {}, []
         with h5py.File(path) as file:
             for group in file.values():
-                rate = group.attrs["frame_rate"]
-                binned = bin_activity(chomp.deconvolve(group["dff"], frame_rate=rate).spikes, rate)
-                true = bin_spike_times(group["spike_times"][:], len(binned))
-                neurons.setdefault(group.attrs["neuron"], []).append((binned, true))
-        medians.append(np.median([correlations(*np.hstack(own)) for own in neurons.values()], 0))
-    assert (np.mean(medians, axis=0) >= [0.60, 0.89]).all()
+                rate, true = group.attrs["frame_rate"], group["spike_times"][:]
+                found = chomp.deconvolve(group["dff"], frame_rate=rate)
+                neurons.setdefault(group.attrs["neuron"], []).append((found.spikes, true, rate))
+                events.append((found.event_columns["time_s"], true, rate))
+        fine, smooth = np.median([correlate_spikes(own) for own in neurons.values()], axis=0)
+        counts = count_events(events)
+        scores.append((fine, smooth, counts.precision, counts.recall))
+    assert len(scores) == 11
+    assert (np.mean(scores, axis=0) >= [0.57, 0.84, 0.85, 0.70]).all()

@@ -101,11 +101,8 @@ def test_compressive_measurements_reach_the_minimum(rng, signed, kind, penalty):
 
 @pytest.mark.parametrize("rise_time_s", [0, 0.08])
 def test_stretches_between_breaks_are_separate_problems(calcium, rise_time_s):
-    stretches = calcium(120, 3, rise_time_s=rise_time_s, spike_rate_hz=2).traces.T + [
-        [0],
-        [4],
-        [-2],
-    ]
+    levels = np.array([0, 4, -2])
+    stretches = (calcium(120, 3, rise_time_s=rise_time_s, spike_rate_hz=2).traces + levels).T
     given = {"decay_time_s": 0.65, "rise_time_s": rise_time_s, "noise_std": 0.2, "penalty": 1}
     given |= {"drift_std": 0.05, "frame_rate": 30, "tolerance": 1e-9}
     joined = chomp.deconvolve(stretches.ravel(), breaks=[120, 240], **given)

@@ -6,11 +6,12 @@ are tested against it, and it against Gaussian conditioning.
 
 from typing import NamedTuple
 
+import numba
 import numpy as np
 import pytest
 
 from chomp.deconvolution.response import Response
-from chomp.deconvolution.traces.kalman import Smoother
+from chomp.deconvolution.traces import kalman
 from chomp.deconvolution.traces.observations import LANES, Folding, Observations, ages, side_by_side
 
 N_FRAMES = 40
@@ -58,6 +59,9 @@ def plain_smooth(
     return Smoothed(*np.array(rows[::-1]).T, squares)
 
 
+inform = numba.njit(kalman.inform)  # which only kernels call
+
+
 def random_trace(rng, breaks=()):
     weights = rng.uniform(0.5, 2, N_FRAMES) * (rng.random(N_FRAMES) > 0.2)
     return Observations(
@@ -88,14 +92,18 @@ def test_the_plain_smoother_equals_gaussian_conditioning(rng):
 @pytest.mark.parametrize("fit_level", [False, True])
 def test_each_lane_equals_the_plain_smoother(rng, fit_level):
     traces = [random_trace(rng, breaks) for breaks in ([], [17], [5, 6, 30], [39])]
-    smoother = Smoother(side_by_side(traces, N_FRAMES), fit_level=fit_level)
+    smoother = kalman.new_smoother(side_by_side(traces, N_FRAMES), fit_level=fit_level)
     smoother.prior.mean[:] = rng.standard_normal((N_FRAMES, LANES))
     smoother.prior.variance[:] = rng.uniform(0, 3, (N_FRAMES, LANES))
     for lane in range(LANES):
-        smoother.set_model(Response(*rng.uniform([0.6, 0], [0.99, 0.5])), rng.uniform(0, 0.1), lane)
+        response = Response(*rng.uniform([0.6, 0], [0.99, 0.5]))
+        kalman.set_lane(smoother.model, lane, response, rng.uniform(0, 0.1))
     fit_variance = np.empty((N_FRAMES, LANES))
-    smoother.smooth()
-    smoother.inform(fit_variance)
+    kalman.filter_forwards(smoother)
+    kalman.pull_back(smoother)
+    pulled = smoother.score.copy(), smoother.baseline_score.copy()
+    inform(smoother, fit_variance)
+    np.testing.assert_allclose(pulled, [smoother.score, smoother.baseline_score], atol=1e-9)
 
     found = smoother.score, smoother.information, smoother.baseline_score, fit_variance
     for lane, trace in enumerate(traces):

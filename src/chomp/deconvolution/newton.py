@@ -18,8 +18,8 @@ units are such that the misfit's curvature is about 1.
 import math
 from typing import NamedTuple
 
-_SHRINK = 0.15  # of ε, at each step
-_LEAST_KEPT, _MOST_KEPT = 0.25, 0.8
+_SHRINK = 0.1  # of ε, at each step
+_LEAST_KEPT, _MOST_KEPT = 0.17, 0.8
 
 
 class Limits(NamedTuple):

@@ -12,29 +12,31 @@ DECAY_SPREAD = 0.7
 """That prior's standard deviation."""
 AUTOCOVARIANCE_WEIGHT = 0.05
 """How much a frame counts against the prior. It is small because spikes come in bursts."""
-SLOWEST_RISE_S = 0.12
+SLOWEST_RISE_S = 0.15
 """A slower rise is a rising firing rate."""
-RISE_Z = 3.0
+RISE_Z = 2.5
 """The z-score that a rise needs. The test takes the events' times as known."""
-LENGTHENING = 0.07
+LENGTHENING = 0.03
 """How far the events of a crowded trace may lengthen its decay."""
 SEED_Z = 2.5
 """The z-score of the first events, when all activity is still background."""
-FIT_Z = 2.8
+FIT_Z = 2.9
 """The z-score that keeps an event in the fit. By default, a reported one needs at least this."""
 FALSE_SHARE = 0.1
 """The share of a trace's events that noise may be expected to explain."""
 REACH = 0.2
 """Changes to events interfere within this share of the decay time."""
-MOST_BACKGROUND = 3.0
+MOST_BACKGROUND = 5.0
 """The power of unresolved activity at low frequencies, as a multiple of the noise's."""
 DRIFT_LIMIT = 0.001
 """A baseline that could move faster than this, beside the events' size, would take them over."""
-DRIFT_SHARE = 0.3
-"""The share of the likeliest drift that the final baseline gets, if the trace is not crowded."""
-CROWDING_POWER = 4.0
-"""How steeply that share falls with the crowding."""
-PENALTY = 0.65
+DRIFT_SHARE = 0.5
+"""The most of the likeliest drift that the final baseline gets."""
+DISTINCT_Z = 10.0
+"""It gets half of that where a typical event has this z-score."""
+CROWDING_POWER = 3.0
+"""And its share falls with this power of the crowding."""
+PENALTY = 0.55
 """The default penalty at one event in a decay time."""
 LEAST_PENALTY, MOST_PENALTY = 0.5, 3.0
 WEAK_EVENTS = 40.0
@@ -43,7 +45,7 @@ ONSET_SHIFT = 0.2
 """A real indicator starts before the kernel fitted to it, by this share of the time to peak."""
 SMOOTHING = 0.2
 """The scatter of that lead, likewise."""
-TIMING_ERROR = 1.0
+TIMING_ERROR = 2.0
 """The error in the time of an event whose z-score is 1, in decay times. It falls with z²."""
 
 # Chosen on simulated traces with one flaw at a time (`chomp.simulation.calcium`).
@@ -53,6 +55,9 @@ COLOURED_GROWTH, GROWTH_SCATTER = 1.3, 1.5
 factor, plus the second over the root of the number of blocks measured."""
 LEVEL_GROWTH = 1.45
 """It is no longer correlated at a lag where they grow less than this."""
+QUIET_SKEW, SKEW_SCATTER = 0.12, 2.2
+"""Quiet blocks hold spikes if their steps' skewness exceeds the first, plus the second over the
+root of the number that are independent."""
 QUIET_BIAS = 1.5
 """Makes up for measuring correlated noise where it happens to be lowest."""
 LEAST_RESTING_NOISE = 0.3
@@ -72,7 +77,7 @@ STEP_Z = 4.0
 """The least step in the baseline, in standard deviations of the noise."""
 STEP_BLOCK_S, STEP_WINDOW_BLOCKS = 0.5, 12
 """The lows on each side of a step are the least means of blocks, in each of two windows."""
-STEP_MATCH = 0.8
-"""The share of a lasting change that must come at once for it to be a step."""
+STEP_SHARE, STEP_MARGIN = 0.6, 1.5
+"""A step is a lasting change of which this share comes at once, with this margin for the noise."""
 DIP_Z, DIP_DEPTH = 4.5, 3.0
 """A dip needs this z-score, and one of them must reach this far below the lower quartile."""

@@ -46,7 +46,9 @@ def draw_spikes(
     """Draw the activity, with a mark above it at each of the ``marked`` times."""
     axes.plot(times, spikes, color=VERMILION, lw=0.7, label="spikes")
     top = np.full(len(marked), 1.3 * (spikes.max() or 1))
-    axes.plot(marked, top, "|", color=BLACK, mew=0.7, label=mark_label, clip_on=False)
+    axes.plot(
+        marked, top, "|", color=BLACK, mew=0.7, label=mark_label, clip_on=False, in_layout=False
+    )
 
 
 def add_legend(figure: Figure, most_columns: int = 7) -> None:

@@ -181,18 +181,18 @@ def _check_size(shapes: list[tuple[int, ...]]) -> None:
 
 def _check_transition(transition: Any, n_states: int) -> Transition:
     if isinstance(transition, str):
-        raise ValueError(f"transition must be numbers, None or 'diagonal', not {transition!r}")
+        raise ValueError(f"`transition` must be numbers, None or 'diagonal', not {transition!r}")
     values = checks.real_array("transition", transition).astype(float)
     if values.shape not in {(), (n_states,), (n_states, n_states)} or not np.isfinite(values).all():
         raise ValueError(
-            f"transition must be finite, and a number or shaped ({n_states},) or "
+            f"`transition` must be finite, and a number or shaped ({n_states},) or "
             f"({n_states}, {n_states}); it is shaped {values.shape}"
         )
     if values.ndim == 2 and np.array_equal(values, np.diag(values.diagonal())):
         values = values.diagonal()
     if np.abs(np.linalg.eigvals(values) if values.ndim == 2 else values).max() > 1 + 1e-9:
         raise ValueError(
-            "transition must not grow: its eigenvalues must lie within the unit circle"
+            "`transition` must not grow: its eigenvalues must lie within the unit circle"
         )
     return Transition(values if values.ndim == 2 else np.full(n_states, values))
 

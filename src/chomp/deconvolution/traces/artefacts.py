@@ -6,25 +6,28 @@ from chomp.compiled import lean_kernel
 from chomp.deconvolution import tuning
 
 _FEWEST_BLOCK_FRAMES = 4
+_MOST_LEFT = 0.72  # counting on more, at high frame rates, would mark plain noise
 
 
-def find_flashes(
-    values: np.ndarray, step_std: float, fastest_decay: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the frames that stand out from both neighbours and leave nothing behind.
+@lean_kernel
+def mark_flashes(
+    values: np.ndarray, step_std: float, fastest_decay: float, z_scores: np.ndarray
+) -> None:
+    """Mark the frames that stand out from both neighbours and leave nothing behind.
 
-    An event would leave at least the share ``fastest_decay`` of its height in the next frame. Also
-    return how sure each is: what an event would have left, in units of the noise.
+    An event would leave at least the share ``fastest_decay`` of its height in the next frame. A
+    flash gets the z-score of what it should have left, and other frames are left alone.
     """
-    least = tuning.OUTLIER_Z * step_std / min(max(fastest_decay, 1e-9), 0.72)
-    steps = values[1:] - values[:-1]
-    frames = 2 + np.flatnonzero(steps[1:-2] * steps[2:-1] < -least * least)
-    before = (values[frames - 2] + values[frames - 1]) / 2
-    height = values[frames] - before
-    left = ((values[frames + 1] + values[frames + 2]) / 2 - before) / height
-    is_flash = np.abs(left) < fastest_decay * (1 + fastest_decay) / 4
-    prominence = np.minimum(np.abs(steps[frames - 1]), np.abs(steps[frames]))
-    return frames[is_flash], prominence[is_flash] * fastest_decay / step_std
+    unit = step_std / min(max(fastest_decay, 1e-9), _MOST_LEFT)
+    least_product = (tuning.OUTLIER_Z * unit) * (tuning.OUTLIER_Z * unit)
+    most_left = fastest_decay * (1 + fastest_decay) / 4  # half of an event's, over two frames
+    first, before, middle, after, last = values, values[1:], values[2:], values[3:], values[4:]
+    for t in range(len(last)):
+        there, back = middle[t] - before[t], middle[t] - after[t]
+        if there * back > least_product:
+            level, level_after = (first[t] + before[t]) / 2, (after[t] + last[t]) / 2
+            if abs(level_after - level) < most_left * abs(middle[t] - level):
+                z_scores[t + 2] = min(abs(there), abs(back)) * fastest_decay / step_std
 
 
 def find_steps(values: np.ndarray, noise_width: int, frame_rate: float) -> list[int]:
@@ -47,10 +50,10 @@ def find_steps(values: np.ndarray, noise_width: int, frame_rate: float) -> list[
         edge = np.repeat([1, -1], span) * np.sign(shift) / span
         jumps = np.convolve(values[start : (index + 1) * block + span], edge, "valid")
         before, after = means[max(index - 2 * window, 0) : index], means[index:][1 : 2 * window + 1]
-        change = max(abs(np.median(after) - np.median(before)), abs(shift))
-        frame = start + span + int(jumps.argmax())
+        change = max(abs(np.quantile(after, 0.25) - np.quantile(before, 0.25)), abs(shift))
+        frame, jump = start + span + int(jumps.argmax()), jumps.max()
         is_new = not steps or frame - steps[-1] > block
-        if is_new and tuning.STEP_MATCH * change < jumps.max() < abs(shift) / tuning.STEP_MATCH**2:
+        if is_new and tuning.STEP_SHARE * change + tuning.STEP_MARGIN < jump < 2 * abs(shift):
             steps.append(frame)
     return steps
 

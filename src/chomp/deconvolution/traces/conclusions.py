@@ -30,7 +30,9 @@ def list_events(fit: EventFit) -> Events:
     """Return all events of the fit. Each amplitude is the peak height of its response."""
     frames, rows, lanes = fit.folding.locate(fit.support.role == support.EVENT)
     information = fit.support.information[rows, lanes]
-    variances = fit.noise_variance * support.error_variance(information, fit.weighing.free_variance)
+    variances = fit.state["noise_variance"] * support.error_variance(
+        information, fit.weighing.free_variance
+    )
     height = fit.response.peak / fit.response.norm
     return Events(frames, height * fit.support.amplitude[rows, lanes], height * np.sqrt(variances))
 
@@ -40,8 +42,10 @@ def merge_close(events: Events, resolution: float) -> Events:
 
     Their errors are opposed, so their sum is about as sure as the surest of them.
     """
+    if resolution < 1:
+        return events
     frames, amplitudes, errors = events
-    is_close = (np.diff(frames) <= resolution) & (amplitudes[1:] * amplitudes[:-1] > 0)
+    is_close = (frames[1:] - frames[:-1] <= resolution) & (amplitudes[1:] * amplitudes[:-1] > 0)
     if not is_close.any():
         return events
     firsts = np.flatnonzero(np.append(True, ~is_close))
@@ -50,23 +54,19 @@ def merge_close(events: Events, resolution: float) -> Events:
     return Events(centres, sums, np.minimum.reduceat(errors, firsts))
 
 
-def bound(
-    fit: EventFit, fit_variance: np.ndarray, confidence: float, widening: float
-) -> tuple[np.ndarray, np.ndarray]:
+def bound(fit: EventFit, confidence: float, widening: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the lower and upper bounds, which allow for the events' uncertain times."""
     decay, rise = fit.response
-    variance = fit.noise_variance * max(fit.crowding, 1.0) * widening**2
-    power = fit.energy / fit.n_seen / variance
+    variance = fit.state["noise_variance"] * max(fit.state["crowding"], 1.0) * widening**2
+    power = fit.state["energy"] / fit.n_seen / variance
     # A lane that has seen nothing knows no baseline, but the rest of the trace does.
-    most = 1 + power + fit.background + fit.drift * fit.n_seen
-    width, bounds = half_width(confidence) * math.sqrt(variance), np.empty((2, *fit_variance.shape))
-    series = fit.support.weights, *fit.integrate(), fit_variance
+    most = 1 + power + fit.state["background"] + fit.state["drift"] * fit.n_seen
+    width, bounds = half_width(confidence) * math.sqrt(variance), np.empty((2, *fit.calcium.shape))
+    series = fit.support.weights, fit.calcium, fit.baseline, fit.fit_variance
     _gaussian_bounds(*series, power, decay, most, width, bounds)
-    events = np.flatnonzero(fit.support.role == support.EVENT)
+    events = (fit.support.role == support.EVENT).ravel().nonzero()[0]
     tail, response = (1 - confidence) / 2, (decay, rise, fit.response.norm)
-    support.widen_for_timing(
-        events, fit.support, fit.weighing, variance, tail, response, bounds, fit.scratch
-    )
+    support.widen_for_timing(events, fit.support, fit.weighing, variance, tail, response, bounds)
     return fit.folding.unfold(bounds[0]), fit.folding.unfold(bounds[1])
 
 

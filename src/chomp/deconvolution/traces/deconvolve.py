@@ -14,7 +14,8 @@ from chomp.deconvolution.traces.group import GroupSolver
 from chomp.deconvolution.traces.model import Modeller
 from chomp.deconvolution.traces.observations import LANES
 
-_MAY_BE_ZERO = {"rise_time_s", "drift_std", "onset_shift_s", "smoothing_s"}
+_MAY_BE_ZERO = {"rise_time_s", "drift_std", "smoothing_s"}
+_SHORTEST_DECAY_FRAMES, _LONGEST_DECAY_FRAMES = 0.01, 1e6
 
 
 def deconvolve(
@@ -45,6 +46,9 @@ def deconvolve(
 
     Each parameter left at ``None`` is estimated. Each can be one number, or one per trace.
 
+    Flashes of one frame count as missing. Unless ``baseline`` or ``drift_std`` is given, a sudden
+    and lasting step counts as a break, and negative transients are added to the baseline.
+
     Parameters
     ----------
     traces
@@ -60,7 +64,8 @@ def deconvolve(
     decay_time_s, rise_time_s
         The kernel's time constants. ``rise_time_s=0`` gives AR(1).
     noise_std
-        σ, in the units of the traces.
+        σ, in the units of the traces. For smoothed noise, it is that of white noise with the same
+        power at low frequencies.
     baseline
         A known baseline; it may also be shaped like ``traces``.
     drift_std
@@ -71,17 +76,19 @@ def deconvolve(
     signed
         Allow negative innovations.
     event_threshold
-        The z-score that an event's amplitude must exceed.
+        The z-score that an event's amplitude must reach. By default each trace gets the lowest at
+        which noise explains only a small share of its events: about 3 if busy, and 4 if silent.
     onset_shift_s, smoothing_s
         How much earlier than the innovations ``spikes`` are dated, and the standard deviation of
-        their Gaussian smoothing. By default both are fractions of the kernel's time to peak.
+        their Gaussian smoothing. By default both follow from the kernel's time to peak and the
+        noise. The shift is negative for a trace that was smoothed.
     tolerance, max_iterations
         The solver stops at this relative duality gap, or after this many steps.
 
     Returns
     -------
     Deconvolution
-        A constant or empty trace is flagged in ``status`` and has no events.
+        ``status`` flags a trace that is constant, empty, inverted or without transients.
 
     Raises
     ------
@@ -110,7 +117,7 @@ def deconvolve(
         smoothing_s=smoothing_s,
     )
     if baseline is not None and drift_std is not None:
-        raise ValueError("give either baseline or drift_std: a known baseline is not fitted")
+        raise ValueError("give either `baseline` or `drift_std`: a known baseline is not fitted")
     known = None if baseline is None else _check_baseline(baseline, traces.shape)
     modeller = Modeller(
         n_frames,
@@ -152,25 +159,31 @@ def _as_table(traces: np.ndarray) -> np.ndarray:
 
 def _check_given(shape: tuple[int, ...], frame_rate: float, **values: Any) -> dict[str, np.ndarray]:
     given = {
-        name: checks.positive(name, value, shape[1], or_zero=name in _MAY_BE_ZERO)
+        name: checks.finite(name, value, shape[1])
+        if name == "onset_shift_s"
+        else checks.positive(name, value, shape[1], or_zero=name in _MAY_BE_ZERO)
         for name, value in values.items()
         if value is not None
     }
+    if not given:
+        return given
     if np.any(given.get("rise_time_s", 0) > given.get("decay_time_s", np.inf)):
-        raise ValueError("rise_time_s must not be longer than decay_time_s")
-    if np.any(given.get("decay_time_s", np.inf) * frame_rate < 0.01):
-        raise ValueError("decay_time_s must be at least a hundredth of a frame")
+        raise ValueError("`rise_time_s` must not be longer than `decay_time_s`")
+    if np.any(given.get("decay_time_s", np.inf) * frame_rate < _SHORTEST_DECAY_FRAMES):
+        raise ValueError("`decay_time_s` must be at least a hundredth of a frame")
     for name in given:
-        limit = 1e6 if name == "decay_time_s" else shape[0]
-        if name.endswith("_s") and np.any(given[name] * frame_rate > limit):
-            raise ValueError(f"{name} is longer than the traces; it is in seconds")
+        limit = _LONGEST_DECAY_FRAMES if name == "decay_time_s" else shape[0]
+        if name.endswith("_s") and np.any(np.abs(given[name]) * frame_rate > limit):
+            raise ValueError(f"`{name}` is longer than the traces; it is in seconds")
     return given
 
 
 def _check_baseline(baseline: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
     known = checks.real_array("baseline", baseline)
     if known.shape not in {(), shape[1:], shape} or not np.isfinite(known).all():
-        raise ValueError("baseline must be finite: a number, one per trace, or shaped like traces")
+        raise ValueError(
+            "`baseline` must be finite: a number, one per trace, or shaped like the traces"
+        )
     return np.broadcast_to(known, shape).reshape(shape[0], -1)
 
 

@@ -68,9 +68,9 @@ class Guesser:
         power = np.empty(len(self._lags))
         _second_difference_power(trace, self._lags, power)
         # At lags over which the noise is correlated, it would pass for a rise.
-        is_usable = (power > 1e-12) & (self._lags >= min(noise_width, self.longest_lag / 4))
-        weights = is_usable / (power * power * self._lags + _TINY) + _TINY
-        explained, variances = self._regress(power, weights)
+        least_lag = min(float(noise_width), self.longest_lag / 4)
+        explained, variances = np.empty((2, len(self._shapes)))
+        _regress(power, self._lags, least_lag, self._shapes, explained, variances)
 
         log_belief = tuning.AUTOCOVARIANCE_WEIGHT * len(trace.values) * explained + self._log_prior
         belief = np.exp(log_belief - log_belief.max())
@@ -80,19 +80,6 @@ class Guesser:
         # A frame of apparent rise may be no more than the scatter of spikes in time.
         rise = min(max(rise - 1, rise / 2), decay / 3)
         return Guess(Response.from_frames(decay, rise), float(belief @ variances))
-
-    def _regress(self, power: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Regress the power (p) on a constant, the walk (w) and each shape (s), with no negative
-        slope. Return the weighted squares that each explains, and the shapes' slopes.
-        """
-        shares = weights / weights.sum()
-        shapes = self._shapes - (self._shapes @ shares)[:, None]
-        walk = self._lags - self._lags @ shares
-        ss, sw = (shapes * shapes) @ weights + _TINY, shapes @ (weights * walk)
-        sp, wp, ww = shapes @ (weights * power), walk @ (weights * power), walk**2 @ weights + _TINY
-        drift = np.maximum(np.minimum((wp * ss - sw * sp) / (ww * ss - sw * sw + _TINY), wp / ww), 0)
-        variances = np.maximum(sp - drift * sw, 0) / ss
-        return variances * sp + drift * wp, variances
 
     def drift_of_lows(self, trace: Observations) -> float:
         """Return a variance for the baseline's steps that lets it follow the trace's lows.
@@ -122,3 +109,34 @@ def _second_difference_power(trace: Observations, lags: np.ndarray, power: np.nd
             difference = trace.values[t] - 2 * trace.values[t - lag] + trace.values[t - lag - lag]
             squares, count = squares + counts * difference * difference, count + counts
         power[i] = squares / max(count, 1.0)
+
+
+@lean_kernel
+def _regress(
+    power: np.ndarray,
+    lags: np.ndarray,
+    least_lag: float,
+    shapes: np.ndarray,
+    explained: np.ndarray,
+    variances: np.ndarray,
+) -> None:
+    """Regress the power (p) on a constant, the walk (w) and each shape (s), with no negative slope.
+
+    Write the weighted squares that each regression explains, and the slope of its shape.
+    """
+    for i in range(len(shapes)):
+        n = s = w = p = ss = sw = sp = ww = wp = 0.0
+        for j in range(len(lags)):
+            is_usable = (power[j] > 1e-12) & (lags[j] >= least_lag)
+            weight = is_usable / (power[j] * power[j] * lags[j] + _TINY)
+            shape, walk = weight * shapes[i, j], weight * lags[j]
+            n, s, w, p = n + weight, s + shape, w + walk, p + weight * power[j]
+            ss, sw, sp = ss + shape * shapes[i, j], sw + shape * lags[j], sp + shape * power[j]
+            ww, wp = ww + walk * lags[j], wp + walk * power[j]
+        n += _TINY
+        # Centre the sums. A little is left of the squares, or a single lag would divide by zero.
+        ss, ww = ss * (1 + 1e-9) - s * s / n + _TINY, ww * (1 + 1e-9) - w * w / n + _TINY
+        sw, sp, wp = sw - s * w / n, sp - s * p / n, wp - w * p / n
+        drift = max(min((wp * ss - sw * sp) / (ww * ss - sw * sw), wp / ww), 0.0)
+        variances[i] = max(sp - drift * sw, 0.0) / ss
+        explained[i] = variances[i] * sp + drift * wp

@@ -12,8 +12,8 @@ from chomp.deconvolution.checks import MIN_FRAMES
 from chomp.deconvolution.newton import Limits
 from chomp.deconvolution.onsets import date_at_onset
 from chomp.deconvolution.response import Response
-from chomp.deconvolution.traces.kalman import Smoother
-from chomp.deconvolution.traces.minimise import minimise
+from chomp.deconvolution.traces.kalman import new_smoother, set_lane
+from chomp.deconvolution.traces.minimise import Solution, minimise
 from chomp.deconvolution.traces.model import Modeller, TraceModel, filter_rise_frames
 from chomp.deconvolution.traces.observations import LANES, side_by_side
 
@@ -50,14 +50,13 @@ class GroupSolver:
 
         lanes = (list(models.values()) * LANES)[:LANES]  # spare lanes repeat a trace
         observed = side_by_side([model.observed for model in lanes], len(self.table))
-        smoother = Smoother(observed, fit_level=self.modeller.fit_baseline)
+        smoother = new_smoother(observed, fit_level=self.modeller.fit_baseline)
         for lane, model in enumerate(lanes):
-            smoother.set_model(model.response, model.drift, lane)
+            set_lane(smoother.model, lane, model.response, model.drift)
         penalties = np.array([model.penalty * model.noise.std for model in lanes])
-        innovations, endings = minimise(
+        solution, endings = minimise(
             smoother, penalties, len(models), self.limits, signed=self.modeller.signed
         )
-        solution = innovations, *smoother.integrate(innovations)
 
         events = []
         for lane, (index, model) in enumerate(models.items()):
@@ -95,9 +94,7 @@ class GroupSolver:
             self.fields[name][:, index] = level
         return True
 
-    def _write_series(
-        self, index: int, model: TraceModel, solution: tuple[np.ndarray, ...], lane: int
-    ) -> float:
+    def _write_series(self, index: int, model: TraceModel, solution: Solution, lane: int) -> float:
         series = tuple(self.fields[name][:, index] for name in (*_LEVELS, "innovations"))
         height = model.unit * model.response.peak / model.response.norm
         bounds = model.bounds
@@ -164,7 +161,7 @@ def _parameters(model: TraceModel, frame_rate: float) -> dict[str, float]:
 
 @lean_kernel
 def _restore(
-    solution: tuple[np.ndarray, ...],
+    solution: Solution,
     lane: int,
     bounds: tuple[np.ndarray, np.ndarray],
     level: float,

@@ -7,7 +7,8 @@ In units of the noise, a trace is ``y = c + b + noise`` with the state::
     b[t] = b[t-1] + step[t]                 the baseline, a random walk
 
 The innovations ``w[t]`` are Gaussian, each with its own mean and variance. Where a stretch starts,
-the state before it counts as zero and the baseline's step is as good as unknown.
+the state before it counts as zero and the baseline's step is as good as unknown. The kernels
+multiply the state by ``on``, which is 0 in a lane that starts a stretch and 1 in the others.
 
 The backward passes are the disturbance smoother, which inverts no matrix. It carries the *pulls*,
 the gradients of the log-likelihood by the state. In the kernels a pair of letters is a covariance:
@@ -21,7 +22,14 @@ import numpy as np
 
 from chomp.compiled import lean_kernel, subroutine
 from chomp.deconvolution.response import Response
-from chomp.deconvolution.traces.observations import LANES, Observations, load, new_arrays, splat, store
+from chomp.deconvolution.traces.observations import (
+    LANES,
+    Observations,
+    load,
+    new_arrays,
+    splat,
+    store,
+)
 from chomp.lanes import total
 
 _UNKNOWN_LEVEL_VARIANCE = 1e5
@@ -48,14 +56,6 @@ class Prior(NamedTuple):
     variance: np.ndarray
 
 
-class Starts(NamedTuple):
-    """Where stretches start."""
-
-    in_any_lane: np.ndarray
-    """One flag for each frame, so that the kernels seldom have to look at the ages."""
-    age: np.ndarray
-
-
 class _Filtered(NamedTuple):
     """What the forward pass keeps of each frame's prediction."""
 
@@ -68,84 +68,59 @@ class _Filtered(NamedTuple):
     """The error of the predicted y, times the precision."""
 
 
-class Sums(NamedTuple):
-    """Sums over all frames and lanes, of the innovations' scores and of the baseline's."""
+class Smoother(NamedTuple):
+    """The arrays, ``(n_frames, LANES)`` unless they say otherwise.
 
-    innovations: float
-    baseline: float
-
-
-class Smoother:
-    """Holds the ``(n_frames, LANES)`` arrays. Set the model, fill in ``prior``, and `smooth`.
-
-    The other methods describe the latest call of `filter`, which is the first half of `smooth`.
+    Set the model's lanes, fill in ``prior``, and call `filter_forwards`. The other functions
+    describe that call, and `integrate` needs the scores.
     """
 
-    def __init__(self, observed: Observations, *, fit_level: bool) -> None:
-        self.observed = observed
-        self._starts = Starts(np.zeros(len(observed.age), bool), observed.age)
-        self._starts.in_any_lane[np.flatnonzero(observed.age == 0) // LANES] = True
-        arrays = new_arrays(10, len(observed.values))
-        self.prior, self._filtered = Prior(*arrays[:2]), _Filtered(*arrays[2:7])
-        self.score = arrays[7]
-        """The gradient of the log-likelihood by each innovation's prior mean."""
-        self.baseline_score = arrays[8]
-        """The same by each of the baseline's steps."""
-        self.information = arrays[9]
-        """The variance of ``score``, which `inform` writes."""
-        self.squares = np.empty(LANES)
-        """The sum of the squared errors of prediction, each in units of its variance."""
-        self._parameters = np.empty((len(Model._fields), LANES))
-        self.model = Model(*self._parameters)
-        self._level_variance = _UNKNOWN_LEVEL_VARIANCE * fit_level
+    observed: Observations
+    model: Model
+    prior: Prior
+    filtered: _Filtered
+    score: np.ndarray
+    """The gradient of the log-likelihood by each innovation's prior mean."""
+    baseline_score: np.ndarray
+    """The same by each of the baseline's steps."""
+    information: np.ndarray
+    """The variance of ``score``."""
+    squares: np.ndarray
+    """For each lane, the sum of the squared errors of prediction over their variances."""
 
-    def set_model(self, response: Response, drift: float, lanes: int | slice = slice(None)) -> None:
-        """Set the parameters of some lanes, or of all."""
-        self._parameters.T[lanes] = *response, 1 / response.norm, drift, self._level_variance
 
-    def filter(self) -> None:
-        """Pass forwards, and write ``squares``."""
-        values, weights, _ = self.observed
-        _filter(values, weights, self._starts, self.model, self.prior, self._filtered, self.squares)
+class Squares(NamedTuple):
+    """Sums over all frames and lanes of the squared scores, and what the model expects of them."""
 
-    def smooth(self) -> Sums:
-        """Filter, write ``score`` and ``baseline_score``, and return the sums of their squares."""
-        self.filter()
-        scores = self.score, self.baseline_score
-        return Sums(*_pull_back(self._starts, self.model, self._filtered, *scores))
+    scores: float
+    expected_scores: float
+    baseline_scores: float
+    expected_baseline_scores: float
 
-    def inform(self, fit_variance: np.ndarray | None = None) -> Sums:
-        """Write ``information``, and the posterior variance of ``c + b`` if given an array for it.
 
-        Return what `smooth` would return on average.
-        """
-        wanted = self.score[:0] if fit_variance is None else fit_variance
-        return Sums(*_inform(self._starts, self.model, self._filtered, self.information, wanted))
+def new_smoother(observed: Observations, *, fit_level: bool) -> Smoother:
+    """Allocate the arrays. Without ``fit_level``, each stretch's baseline starts at 0."""
+    arrays, model = new_arrays(10, len(observed.values)), Model(*np.empty((5, LANES)))
+    model.level_variance.fill(_UNKNOWN_LEVEL_VARIANCE * fit_level)
+    prior, filtered = Prior(*arrays[:2]), _Filtered(*arrays[2:7])
+    score, baseline_score, information = arrays[7:]
+    squares = np.empty(LANES)
+    return Smoother(observed, model, prior, filtered, score, baseline_score, information, squares)
 
-    def integrate(self, innovations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the calcium that these innovations cause, and the smoothed baseline."""
-        calcium, baseline = new_arrays(2, len(innovations))
-        _integrate(self._starts, self.model, innovations, self.baseline_score, calcium, baseline)
-        return calcium, baseline
 
-    def pole_equations(self) -> tuple[float, ...]:
-        """Return the Gauss-Newton equations for poles that all lanes share.
+_norm = subroutine(Response.norm.fget)  # type: ignore[attr-defined]
 
-        They are the gradients by the decay (d) and the rise (r), then the curvatures dd, dr and rr,
-        for the response to the prior's mean.
-        """
-        return _pole_equations(self._starts, self.model, self.prior.mean, self._filtered)
+
+@subroutine
+def set_lane(model: Model, lane: int, response: Response, drift: float) -> None:
+    """Set one lane's parameters."""
+    model.decay[lane], model.rise[lane] = response
+    model.scale[lane], model.drift[lane] = 1 / _norm(response), drift
 
 
 @subroutine
 def _parameters(model: Model) -> tuple:
     return load(model.decay, 0), load(model.rise, 0), load(model.scale, 0), load(model.drift, 0)
-
-
-@subroutine
-def _goes_on(starts: Starts, t: int) -> Any:
-    """Return 1 for the lanes that carry their state into frame t, and 0 for those that restart."""
-    return min(load(starts.age, t), 1)
 
 
 @subroutine
@@ -155,21 +130,15 @@ def _recall(filtered: _Filtered, t: int) -> tuple:
 
 
 @lean_kernel
-def _filter(
-    values: np.ndarray,
-    weights: np.ndarray,
-    starts: Starts,
-    model: Model,
-    prior: Prior,
-    filtered: _Filtered,
-    squares: np.ndarray,
-) -> None:
+def filter_forwards(smoother: Smoother) -> float:
+    """Write ``filtered`` and ``squares``, and return the total of those."""
+    (values, weights, age), model, prior, filtered = smoother[:4]
     decay, rise, scale, drift = _parameters(model)
     c = s = b = cc = cs = cb = ss = sb = bb = splat(0.0)
     cy = sy = by = precision = surprise = summed = splat(0.0)
     for t in range(len(values)):
-        if starts.in_any_lane[t]:
-            on = _goes_on(starts, t)
+        on = min(load(age, t), 1)
+        if total(on) < LANES:
             c, s, b, cy, sy, by = on * c, on * s, on * b, on * cy, on * sy, on * by
             cc, cs, cb, ss, sb = on * cc, on * cs, on * cb, on * ss, on * sb
             bb = on * bb + (1 - on) * (load(model.level_variance, 0) - drift)
@@ -202,52 +171,55 @@ def _filter(
         store(filtered.by, t, by)
         store(filtered.precision, t, precision)
         store(filtered.surprise, t, surprise)
-    store(squares, 0, summed)
+    store(smoother.squares, 0, summed)
+    return total(summed)
+
+
+@subroutine
+def _pull_through(pulls: tuple, recalled: tuple, decay: Any, rise: Any) -> tuple:
+    """Return the pulls on c, s and b in a frame, given those in the next."""
+    (c, s, b), (cy, sy, by, precision, surprise) = pulls, recalled
+    gain_c, gain_s = decay * cy * precision, rise * sy * precision
+    residual = (surprise - by * precision * b) - (gain_c * c + gain_s * s)
+    return decay * c + residual, (decay * c + rise * s) + residual, b + residual
 
 
 @lean_kernel
-def _pull_back(
-    starts: Starts,
-    model: Model,
-    filtered: _Filtered,
-    score: np.ndarray,
-    baseline_score: np.ndarray,
-) -> tuple[float, float]:
-    decay, rise, scale, _ = _parameters(model)
-    c = s = b = squares = baseline_squares = splat(0.0)  # c, s and b are the pulls
-    for t in range(len(score) - 1, -1, -1):
-        cy, sy, by, precision, surprise = _recall(filtered, t)
-        gain_c, gain_s = decay * cy * precision, rise * sy * precision
-        residual = (surprise - by * precision * b) - (gain_c * c + gain_s * s)
-        c, s, b = decay * c + residual, (decay * c + rise * s) + residual, b + residual
-        store(score, t, scale * s)
-        store(baseline_score, t, b)
-        squares, baseline_squares = squares + s * s, baseline_squares + b * b
-        if starts.in_any_lane[t]:
-            on = _goes_on(starts, t)
+def pull_back(smoother: Smoother) -> None:
+    """Write ``score`` and ``baseline_score``."""
+    decay, rise, scale, _ = _parameters(smoother.model)
+    c = s = b = splat(0.0)
+    for t in range(len(smoother.score) - 1, -1, -1):
+        c, s, b = _pull_through((c, s, b), _recall(smoother.filtered, t), decay, rise)
+        store(smoother.score, t, scale * s)
+        store(smoother.baseline_score, t, b)
+        on = min(load(smoother.observed.age, t), 1)
+        if total(on) < LANES:
             c, s, b = on * c, on * s, on * b
-    return total(scale * scale * squares), total(baseline_squares)
 
 
-@lean_kernel
-def _inform(
-    starts: Starts,
-    model: Model,
-    filtered: _Filtered,
-    information: np.ndarray,
-    fit_variance: np.ndarray,
-) -> tuple[float, float]:
-    decay, rise, scale, _ = _parameters(model)
-    cc = cs = cb = ss = sb = bb = sum_ss = sum_bb = splat(0.0)  # of the pulls
+@subroutine
+def inform(smoother: Smoother, fit_variance: np.ndarray) -> Squares:
+    """Do what `pull_back` does, and write ``information`` and the posterior variance of c + b."""
+    age, filtered, information = smoother.observed.age, smoother.filtered, smoother.information
+    decay, rise, scale, _ = _parameters(smoother.model)
+    pull_c = pull_s = pull_b = cc = cs = cb = ss = sb = bb = splat(0.0)
+    found_ss = found_bb = sum_ss = sum_bb = splat(0.0)
     for t in range(len(information) - 1, -1, -1):
-        cy, sy, by, precision, _ = _recall(filtered, t)
+        recalled = _recall(filtered, t)
+        pull_c, pull_s, pull_b = _pull_through((pull_c, pull_s, pull_b), recalled, decay, rise)
+        store(smoother.score, t, scale * pull_s)
+        store(smoother.baseline_score, t, pull_b)
+        found_ss, found_bb = found_ss + pull_s * pull_s, found_bb + pull_b * pull_b
+
+        # The same steps for the pulls' covariance.
+        cy, sy, by, precision, _ = recalled
         c = cc * cy + cs * sy + cb * by
         s = cs * cy + ss * sy + sb * by
         b = cb * cy + sb * sy + bb * by
         learnt_later = c * cy + s * sy + b * by
-        if len(fit_variance):
-            left = 1 - precision * (cy + by)  # of the variance, after this frame
-            store(fit_variance, t, max(left * (cy + by - left * learnt_later), 0))
+        left = 1 - precision * (cy + by)  # of the variance, after this frame
+        store(fit_variance, t, max(left * (cy + by - left * learnt_later), 0))
         residual = precision + precision * precision * learnt_later
         c, s, b = c * precision, s * precision, b * precision
         cc, cb, bb = cc - 2 * c + residual, cb - c - b + residual, bb - 2 * b + residual
@@ -257,47 +229,47 @@ def _inform(
         sum_ss, sum_bb = sum_ss + ss, sum_bb + bb
         cc, cs, ss = decay * decay * cc, decay * rise * cs, rise * rise * ss
         cb, sb = decay * cb, rise * sb
-        if starts.in_any_lane[t]:
-            on = _goes_on(starts, t)
+        on = min(load(age, t), 1)
+        if total(on) < LANES:
             cc, cs, cb, ss, sb, bb = on * cc, on * cs, on * cb, on * ss, on * sb, on * bb
-    return total(scale * scale * sum_ss), total(sum_bb)
+            pull_c, pull_s, pull_b = on * pull_c, on * pull_s, on * pull_b
+    found_ss, sum_ss = scale * scale * found_ss, scale * scale * sum_ss
+    return Squares(total(found_ss), total(sum_ss), total(found_bb), total(sum_bb))
 
 
 @lean_kernel
-def _integrate(
-    starts: Starts,
-    model: Model,
-    innovations: np.ndarray,
-    baseline_score: np.ndarray,
-    calcium: np.ndarray,
-    baseline: np.ndarray,
+def integrate(
+    smoother: Smoother, calcium: np.ndarray, baseline: np.ndarray, variance: float
 ) -> None:
+    """Write the smoothed calcium and baseline, for innovations of ``mean + variance * score``."""
+    age, model = smoother.observed.age, smoother.model
     decay, rise, scale, drift = _parameters(model)
     c = s = b = splat(0.0)
-    for t in range(len(innovations)):
-        if starts.in_any_lane[t]:
-            on, level_variance = _goes_on(starts, t), load(model.level_variance, 0)
-            c, s = on * c, on * s
-            b = on * b + (1 - on) * (level_variance - drift) * load(baseline_score, t)
-        s = rise * s + scale * load(innovations, t)
-        c, b = decay * c + s, b + drift * load(baseline_score, t)
+    for t in range(len(age)):
+        goes_on = min(load(age, t), 1)
+        step_variance = goes_on * drift + (1 - goes_on) * load(model.level_variance, 0)
+        innovation = load(smoother.prior.mean, t) + variance * load(smoother.score, t)
+        s = goes_on * rise * s + scale * innovation
+        c = goes_on * decay * c + s
+        b = goes_on * b + step_variance * load(smoother.baseline_score, t)
         store(calcium, t, c)
         store(baseline, t, b)
 
 
-@lean_kernel
-def _pole_equations(
-    starts: Starts, model: Model, innovations: np.ndarray, filtered: _Filtered
-) -> tuple[float, ...]:
-    """Filter the state's derivatives as if they were data, which refits all else that is free.
+@subroutine
+def pole_equations(smoother: Smoother) -> tuple[float, ...]:
+    """Return the Gauss-Newton equations for poles that all lanes share, at the prior's mean.
 
+    They are the gradients by the decay (d) and the rise (r), then the curvatures dd, dr and rr. The
+    state's derivatives are filtered as if they were data, which refits all else that is free:
     ``dc`` is the derivative of c by the decay, less its prediction, and ``rc`` that by the rise.
     """
-    decay, rise, scale, _ = _parameters(model)
+    age, filtered, innovations = smoother.observed.age, smoother.filtered, smoother.prior.mean
+    decay, rise, scale, _ = _parameters(smoother.model)
     c = s = dc = ds = db = rc = rs = rb = dy = ry = dd = dr = rr = splat(0.0)
     for t in range(len(innovations)):
-        if starts.in_any_lane[t]:
-            on = _goes_on(starts, t)
+        on = min(load(age, t), 1)
+        if total(on) < LANES:
             c, s, dc, ds, db = on * c, on * s, on * dc, on * ds, on * db
             rc, rs, rb = on * rc, on * rs, on * rb
         ds, rs = rise * ds, rise * rs + s

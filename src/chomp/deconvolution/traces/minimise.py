@@ -6,6 +6,7 @@ import numpy as np
 
 from chomp.compiled import lean_kernel
 from chomp.deconvolution.newton import Limits, Progress
+from chomp.deconvolution.traces import kalman
 from chomp.deconvolution.traces.kalman import Prior, Smoother
 from chomp.deconvolution.traces.observations import LANES, load, new_arrays, splat, store
 
@@ -19,13 +20,18 @@ class _Iterate(NamedTuple):
     slacks: np.ndarray
 
 
+class Solution(NamedTuple):
+    """Each shaped ``(n_frames, LANES)``."""
+
+    innovations: np.ndarray
+    calcium: np.ndarray
+    baseline: np.ndarray
+
+
 def minimise(
     smoother: Smoother, penalties: np.ndarray, n_traces: int, limits: Limits, *, signed: bool
-) -> tuple[np.ndarray, list[Progress]]:
-    """Return the innovations of the first ``n_traces`` lanes, and how each solution ended.
-
-    The smoother is left with the baseline that goes with them.
-    """
+) -> tuple[Solution, list[Progress]]:
+    """Solve the first ``n_traces`` lanes, and also return how the steps ended for each."""
     n_signs, prior = 1 + signed, smoother.prior
     iterate = _Iterate(*new_arrays(2 * n_signs, len(prior.mean)).reshape(2, n_signs, -1, LANES))
     _start(iterate, penalties, prior)
@@ -33,7 +39,8 @@ def minimise(
     progress = [Progress(_FIRST_SIZE, limits) for _ in range(n_traces)]
     steering, sums = np.empty((3, LANES)), np.empty((4, LANES))
     while not all(lane.is_done for lane in progress):
-        smoother.smooth()
+        kalman.filter_forwards(smoother)
+        kalman.pull_back(smoother)
         # A lane that is done, or spare, idles along with the others.
         wanted = [(lane.epsilon, lane.next_epsilon, lane.kept) for lane in progress]
         steering.T[:] = (wanted * LANES)[:LANES]
@@ -47,9 +54,14 @@ def minimise(
             lane.record(gaps[index], objective, products[index] / len(innovations))
             if lane.is_done:
                 _read_off(iterate, index, innovations)
+
+    # Only the baseline is left to fit.
     prior.mean[:], prior.variance[:] = innovations, 0
-    smoother.smooth()
-    return innovations, progress
+    kalman.filter_forwards(smoother)
+    kalman.pull_back(smoother)
+    calcium, baseline = iterate.parts[0], iterate.slacks[0]  # reusing memory saves much time
+    kalman.integrate(smoother, calcium, baseline, 0.0)
+    return Solution(innovations, calcium, baseline), progress
 
 
 @lean_kernel

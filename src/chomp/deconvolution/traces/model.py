@@ -10,11 +10,11 @@ from chomp.deconvolution import tuning
 from chomp.deconvolution.response import Response, pole
 from chomp.deconvolution.traces import artefacts, conclusions
 from chomp.deconvolution.traces.conclusions import Events
-from chomp.deconvolution.traces.events import EventFit, Unknowns
-from chomp.deconvolution.traces.first_guess import guesser_for
-from chomp.deconvolution.traces.noise import Noise, measure_noise, step_noise
+from chomp.deconvolution.traces.estimates import Assumptions, typical_energy
+from chomp.deconvolution.traces.events import EventFit, fit_events
+from chomp.deconvolution.traces.first_guess import Guess, guesser_for
+from chomp.deconvolution.traces.noise import Noise, is_never_quiet, measure_noise, step_noise
 from chomp.deconvolution.traces.observations import Folding, Observations, ages
-from chomp.deconvolution.traces.poles import PoleFit, clip
 
 _LEAST_NOISE = 1e-4  # of the trace's range, so that a noise-free trace has a scale
 _FIRST_DRIFT = 0.01  # the least that the fit starts from, in noise variances per decay time
@@ -77,54 +77,48 @@ class Modeller:
     def model(self, trace: np.ndarray, given: Mapping[str, float]) -> TraceModel:
         """Model a trace that has enough finite values, keeping the parameters that are given."""
         fit_drift = self.fit_baseline and "drift_std" not in given
-        unknowns = Unknowns("noise_std" not in given, fit_drift, self.fit_baseline)
         level, (unit, width), observed, edges, outliers = self._clean(trace, given, fit_drift)
         guess = self._guesser.guess(observed, width)
-        poles = self._pole_fit(guess.response, given, width)
-        least_drift = self._guesser.drift_of_lows(observed) if fit_drift else 0.0
-        drift = (given.get("drift_std", 0.0) / unit) ** 2 / self.frame_rate
         if fit_drift:
-            drift = max(least_drift, _FIRST_DRIFT * (1 - poles.response.decay))
-
+            drift = self._guesser.drift_of_lows(observed)
+        else:
+            drift = (given.get("drift_std", 0.0) / unit) ** 2 / self.frame_rate
         robust = observed._replace(weights=observed.weights.copy())
         robust.weights[outliers] = 0
-        fit = EventFit(
-            robust, self._folding, poles, drift, unknowns, is_coloured=width > 1, signed=self.signed
-        )
-        fit_variance = np.empty_like(fit.smoother.score)
-        fit.learn(guess.variance, min(tuning.FIT_Z, self._threshold or math.inf), fit_variance)
-        widening = tuning.COLOURED_WIDENING if width > 1 else 1.0
+        fit = fit_events(robust, self._folding, self._assume(guess, drift, width, given, fit_drift))
+        noise_variance, crowding = float(fit.state["noise_variance"]), float(fit.state["crowding"])
         found = conclusions.list_events(fit)
         events = self._test(conclusions.merge_close(found, tuning.FILTER_RESOLUTION * width), fit)
 
+        z_squared, loss = float(typical_energy(fit.state)) / noise_variance, 1 - fit.response.decay
         dips = None
         if fit_drift:
-            # The likeliest drift also follows sustained firing, which belongs in the spikes.
-            share = tuning.DRIFT_SHARE / max(fit.crowding, 1.0) ** tuning.CROWDING_POWER
-            drift = max(share * fit.drift, least_drift)
-            if not self.signed and (found.amplitudes < 0).any():
+            share = _share_of_drift(z_squared, crowding)
+            drift = max(share * float(fit.state["drift"]), drift)
+            if not self.signed and fit.weighing.negative_weight:
                 dips = _response_to(found.select(found.amplitudes < 0), fit.response, edges)
                 observed = observed._replace(values=observed.values - dips)
         else:
-            drift /= fit.noise_variance
-        z_squared, loss = fit.typical_energy / fit.noise_variance, 1 - fit.response.decay
+            drift /= noise_variance
+
         # Where the events found are barely above the noise, the signal's variance counts the rest.
         weak_rate = tuning.WEAK_EVENTS * min(guess.variance, 1.0) / z_squared**2
-        rate = max((len(events.frames) + 1) / observed.weights.sum(), weak_rate)
+        rate = max((len(events.frames) + 1) * self._folding.redundancy / fit.n_seen, weak_rate)
+        widening = tuning.COLOURED_WIDENING if width > 1 else 1.0
         return TraceModel(
             level=level,
             unit=unit,
             observed=observed,
             edges=edges,
             dips=dips,
-            noise=Noise(math.sqrt(fit.noise_variance), width),
+            noise=Noise(math.sqrt(noise_variance), width),
             response=fit.response,
             drift=drift,
             penalty=given.get("penalty") or _penalty(rate / loss),
-            bounds=conclusions.bound(fit, fit_variance, self._confidence, widening),
+            bounds=conclusions.bound(fit, self._confidence, widening),
             events=events,
             timing_error=tuning.TIMING_ERROR / (loss * z_squared),
-            looks_inverted=fit.looks_inverted,
+            looks_inverted=bool(fit.state["looks_inverted"]),
         )
 
     def _clean(self, trace: np.ndarray, given: Mapping[str, float], find_steps: bool) -> _Cleaned:
@@ -138,11 +132,15 @@ class Modeller:
         step_std = max(step_noise(values), _LEAST_NOISE)
         decay_time_s = min(tuning.FASTEST_DECAY_S, given.get("decay_time_s", math.inf))
         fastest_decay = math.exp(-1 / (decay_time_s * self.frame_rate))
-        outliers, z_scores = artefacts.find_flashes(values, step_std, fastest_decay)
-        flashes = outliers[z_scores > tuning.FLASH_Z]
+        z_scores = np.zeros(len(values))
+        artefacts.mark_flashes(values, step_std, fastest_decay, z_scores)
+        outliers = (z_scores > 0).nonzero()[0]
+        flashes = outliers[z_scores[outliers] > tuning.FLASH_Z]
         values[flashes] = values[flashes - 1]
 
         noise = measure_noise(values, step_std)
+        if noise.width > 1 and is_never_quiet(values, noise.width):
+            noise = measure_noise(step_std * self._residuals(values / step_std), step_std)
         noise = noise._replace(std=given.get("noise_std", noise.std * spread))
         values *= spread / noise.std
         steps = artefacts.find_steps(values, noise.width, self.frame_rate) if find_steps else []
@@ -153,24 +151,54 @@ class Modeller:
             values = values[np.maximum(np.cumsum(is_finite) - 1, 0)]  # hold the last value
         seen = is_finite.astype(float)
         seen[flashes] = 0
-        edges = np.union1d(self._edges, starts) if steps else self._edges
+        edges = self._edges
+        if steps:  # one at a given break is that break
+            is_new = np.abs(starts[:, None] - edges).min(axis=1) > 2 * noise.width
+            edges = np.union1d(edges, starts[is_new])
         observed = Observations(values, seen, ages(edges) if steps else self._ages)
         return _Cleaned(level, noise, observed, edges, outliers)
 
-    def _pole_fit(self, guess: Response, given: Mapping[str, float], noise_width: int) -> PoleFit:
-        slowest_rise = tuning.SLOWEST_RISE_S * self.frame_rate + filter_rise_frames(noise_width)
-        slowest = Response(1 - 2 / len(self._ages), math.exp(-1 / slowest_rise))
-        decay, rise = guess.decay, min(guess.rise, slowest.rise)
+    def _residuals(self, values: np.ndarray) -> np.ndarray:
+        """Return what a first fit leaves of the frames seen, if their noise is white and 1."""
+        n_frames = len(values)
+        observed = Observations(values, np.ones(n_frames), np.arange(float(n_frames)))
+        guesser = guesser_for(n_frames, self.frame_rate)
+        assumed = self._assume(guesser.guess(observed, 1), 0.0, 1, {}, fit_drift=True)
+        folding = Folding(n_frames, _LEAST_MARGIN)
+        fit = fit_events(observed, folding, assumed._replace(fit_level=True))
+        return values - folding.unfold(fit.calcium + fit.baseline)
+
+    def _assume(
+        self, guess: Guess, drift: float, width: int, given: Mapping[str, float], fit_drift: bool
+    ) -> Assumptions:
+        slowest_rise = tuning.SLOWEST_RISE_S * self.frame_rate + filter_rise_frames(width)
+        slowest = Response.from_frames(len(self._ages) / 2, slowest_rise)
+        decay, rise = guess.response.decay, min(guess.response.rise, slowest.rise)
         if "decay_time_s" in given:
             decay = float(pole(given["decay_time_s"], self.frame_rate))
             rise = min(rise, decay**2)
         if "rise_time_s" in given:
             rise = float(pole(given["rise_time_s"], self.frame_rate))
-        return PoleFit(
-            Response(max(decay, rise), rise),
-            slowest,
+        return Assumptions(
+            guess=Response(max(decay, rise), rise),
+            slowest=slowest,
+            signal_variance=guess.variance,
+            first_drift=max(drift, _FIRST_DRIFT * (1 - decay)) if fit_drift else drift,
             fit_decay="decay_time_s" not in given,
             fit_rise="rise_time_s" not in given,
+            fit_noise="noise_std" not in given,
+            fit_drift=fit_drift,
+            fit_level=self.fit_baseline,
+            is_coloured=width > 1,
+            signed=self.signed,
+            redundancy=self._folding.redundancy,
+            least_z=min(tuning.FIT_Z, float(self._threshold or math.inf)),
+            seed_z=tuning.SEED_Z,
+            rise_z=tuning.RISE_Z,
+            reach=tuning.REACH,
+            lengthening=tuning.LENGTHENING,
+            most_background=tuning.MOST_BACKGROUND,
+            drift_limit=tuning.DRIFT_LIMIT,
         )
 
     def _test(self, found: Events, fit: EventFit) -> Events:
@@ -187,10 +215,20 @@ def filter_rise_frames(noise_width: int) -> float:
     return tuning.FILTER_RISE * noise_width if noise_width > 1 else 0.0
 
 
+def _share_of_drift(z_squared: float, crowding: float) -> float:
+    """Return how much of the likeliest drift the baseline may keep.
+
+    That drift also follows sustained firing, which belongs in the spikes. It can be trusted where
+    events are distinct, and leave little unexplained.
+    """
+    distinct = 1 / (1 + (tuning.DISTINCT_Z**2 / z_squared) ** 2)
+    return tuning.DRIFT_SHARE * distinct / max(crowding, 1.0) ** tuning.CROWDING_POWER
+
+
 def _penalty(events_per_decay_time: float) -> float:
     """The rarer the events, the likelier a small bump is noise, and the higher the penalty."""
     penalty = tuning.PENALTY / math.sqrt(events_per_decay_time)
-    return clip(penalty, tuning.LEAST_PENALTY, tuning.MOST_PENALTY)
+    return min(max(penalty, tuning.LEAST_PENALTY), tuning.MOST_PENALTY)
 
 
 def _response_to(events: Events, response: Response, edges: np.ndarray) -> np.ndarray:

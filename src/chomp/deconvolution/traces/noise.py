@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chomp.compiled import lean_kernel
+from chomp.compiled import lean_kernel, subroutine
 from chomp.deconvolution import tuning
 from chomp.deconvolution.traces.observations import Observations, load, splat, store
 from chomp.lanes import total
@@ -62,12 +62,26 @@ def measure_noise(values: np.ndarray, step_std: float) -> Noise:
     quiet = _quiet_variances(values, _LAGS, n_blocks)
     growth = quiet[1:] / quiet[:-1]
     is_level = growth[1:] < tuning.LEVEL_GROWTH
-    # If the signal hides that place, take the least growth, allowing for more signal at long lags.
-    level = 1 + int(
-        is_level.argmax() if is_level.any() else (growth / _LAGS[1:] ** (1 / 3))[1:].argmin()
-    )
+    level = 1 + int(is_level.argmax())
+    if not is_level.any():
+        # The signal hides that place, and adds more at long lags. Too wide is the safer mistake.
+        level = 2 + int((growth / np.cbrt(_LAGS[1:]))[2:].argmin())
     width = int(_LAGS[level])
     return Noise(max(math.sqrt(tuning.QUIET_BIAS * width * quiet[level]), step_std), width)
+
+
+def is_never_quiet(values: np.ndarray, noise_width: int) -> bool:
+    """Tell whether even the quietest blocks hold spikes, which would pass for correlated noise.
+
+    Spikes make the steps between frames skewed, and noise does not.
+    """
+    n_blocks = (len(values) - 1) // _BLOCK_FRAMES
+    steps = np.diff(values[: n_blocks * _BLOCK_FRAMES + 1]).reshape(n_blocks, _BLOCK_FRAMES)
+    steps -= steps.mean(axis=1, keepdims=True)
+    quiet = steps[(steps**2).sum(axis=1).argsort()[: n_blocks // 3 + 1]]
+    skewness = np.mean(quiet**2 * quiet) / (np.mean(quiet**2) ** 1.5 + 1e-300)
+    chance = tuning.SKEW_SCATTER * math.sqrt(noise_width / quiet.size)
+    return bool(abs(skewness) > tuning.QUIET_SKEW + chance)
 
 
 def _quiet_variances(values: np.ndarray, lags: np.ndarray, n_blocks: int) -> np.ndarray:
@@ -90,7 +104,7 @@ def _block_variances(values: np.ndarray, lags: np.ndarray, variances: np.ndarray
             variances[i, block] = squares / (6 * _BLOCK_FRAMES)
 
 
-@lean_kernel
+@subroutine
 def weigh_frames(
     observed: Observations, calcium: np.ndarray, baseline: np.ndarray, noise_variance: float
 ) -> None:

@@ -31,7 +31,7 @@ class Observations(NamedTuple):
 
 
 def new_arrays(count: int, n_frames: int) -> np.ndarray:
-    """Return ``count`` unfilled ``(n_frames, LANES)`` arrays, whose rows straddle no cache lines."""
+    """Return ``count`` unfilled ``(n_frames, LANES)`` arrays, aligned with the cache lines."""
     size, line = count * n_frames * LANES, _CACHE_LINE_BYTES // 8
     memory = np.empty(size + line)  # one allocation is much quicker than several
     start = -memory.ctypes.data // 8 % line
@@ -76,6 +76,7 @@ class Folding:
         cuts = [(a + self._length + b) // 2 for a, b in itertools.pairwise(self._starts)]
         shares = zip(self._starts, [0, *cuts], [*cuts, n_frames], strict=True)
         self._rows = [slice(first - start, stop - start) for start, first, stop in shares]
+        self._first_frames = np.array(self._starts)
         self._is_answered = np.zeros((self._length, LANES), bool)
         for lane, rows in enumerate(self._rows):
             self._is_answered[rows, lane] = True
@@ -92,6 +93,7 @@ class Folding:
 
     def locate(self, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the frames that a folded mask marks, in order, and their rows and lanes."""
-        cells = np.flatnonzero(mask & self._is_answered)
-        rows, lanes = np.divmod(cells[np.argsort(cells % LANES, kind="stable")], LANES)
-        return rows + np.take(self._starts, lanes), rows, lanes
+        rows, lanes = np.divmod((mask & self._is_answered).ravel().nonzero()[0], LANES)
+        frames = rows + self._first_frames[lanes]
+        order = frames.argsort()
+        return frames[order], rows[order], lanes[order]

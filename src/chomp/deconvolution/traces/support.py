@@ -29,7 +29,8 @@ class Support(NamedTuple):
     information: np.ndarray
     weights: np.ndarray
     is_candidate: np.ndarray
-    """Scratch space."""
+    evidence: np.ndarray
+    """These two are scratch space. This one is ``(n_frames,)``."""
 
 
 class Weighing(NamedTuple):
@@ -49,7 +50,7 @@ def error_variance(information: np.ndarray | float, free_variance: float) -> np.
 _error_variance = subroutine(error_variance)
 
 
-@lean_kernel
+@subroutine
 def write_prior(
     role: np.ndarray, background: float, free_variance: float, variance: np.ndarray
 ) -> None:
@@ -58,17 +59,21 @@ def write_prior(
         variance.flat[cell] = background if role.flat[cell] == QUIET else free_variance
 
 
-@lean_kernel
-def move_amplitudes(support: Support, weighing: Weighing) -> tuple[float, float]:
-    """Move free amplitudes to their posterior means; return the events' number and energy."""
+@subroutine
+def move_amplitudes(support: Support, weighing: Weighing) -> tuple[float, float, float]:
+    """Move free amplitudes to their posterior means.
+
+    Return their number, that of the events, and the sum of the events' squares.
+    """
     role, amplitude, score = support.role.flat, support.amplitude.flat, support.score.flat
-    count = energy = 0.0
+    n_free = n_events = energy = 0.0
     for cell in range(support.role.size):
         if role[cell] != QUIET:
             amplitude[cell] += weighing.free_variance * score[cell]
-        if role[cell] == EVENT:
-            count, energy = count + 1, energy + amplitude[cell] ** 2
-    return count, energy
+            n_free += 1
+            if role[cell] == EVENT:
+                n_events, energy = n_events + 1, energy + amplitude[cell] * amplitude[cell]
+    return n_free, n_events, energy
 
 
 @subroutine
@@ -77,10 +82,9 @@ def _evidence(z: float, weighing: Weighing) -> float:
 
 
 @subroutine
-def _weigh_times(
-    support: Support, t: int, lane: int, weighing: Weighing, evidence: np.ndarray
-) -> tuple[int, int]:
+def _weigh_times(support: Support, t: int, lane: int, weighing: Weighing) -> tuple[int, int]:
     """Write the evidence for the event at t if it were moved nearby; return the frames tried."""
+    evidence = support.evidence
     precision = 1 / _error_variance(support.information[t, lane], weighing.free_variance)
     amplitude, error = support.amplitude[t, lane], 1 / math.sqrt(precision)
     evidence[t] = best = _evidence(amplitude / error, weighing)
@@ -116,22 +120,20 @@ def _mark_candidates(support: Support, weighing: Weighing, cost: float) -> None:
         support.is_candidate.flat[cell] = would_gain | (support.role.flat[cell] == EVENT)
 
 
-@lean_kernel
+@subroutine
 def revise(
     support: Support,
     weighing: Weighing,
     cost: float,
     reach: int,
     frames_to_peak: int,
-    evidence: np.ndarray,
 ) -> None:
     """Add, drop and move events so as to raise the total of ``evidence - cost``.
 
     Changes within ``reach`` frames of each other would interfere, so only the best is made.
-    ``evidence`` is scratch space of ``n_frames``.
     """
     _mark_candidates(support, weighing, cost)
-    role, n_frames, nowhere = support.role, len(evidence), -1
+    role, evidence, n_frames, nowhere = support.role, support.evidence, len(support.role), -1
     for lane in range(LANES):
         best_gain, best_size, best_at, best_to = 0.0, 0.0, 0, 0
         for t in range(n_frames + 1):  # one more, to make the last change
@@ -139,7 +141,7 @@ def revise(
                 continue
             gain, size, to = 0.0, 0.0, t
             if t < n_frames and role[t, lane] == EVENT:
-                first, last = _weigh_times(support, t, lane, weighing, evidence)
+                first, last = _weigh_times(support, t, lane, weighing)
                 for j in range(first, last + 1):
                     is_better = evidence[j] > evidence[to] + _TIE
                     if is_better and _is_visible(support.weights, j, lane, frames_to_peak):
@@ -170,17 +172,16 @@ def widen_for_timing(
     tail: float,
     response: tuple[float, float, float],
     bounds: np.ndarray,
-    evidence: np.ndarray,
 ) -> None:
     """Move the lower and upper ``bounds`` to allow each event's earliest and latest likely time.
 
     ``events`` are flat indices, and ``response`` is the two poles and the kernel's norm. Each end
     of the range of times leaves out the probability ``tail``.
     """
-    decay, rise, norm = response
+    (decay, rise, norm), evidence = response, support.evidence
     for cell in events:
         t, lane = cell // LANES, cell % LANES
-        first, last = _weigh_times(support, t, lane, weighing, evidence)
+        first, last = _weigh_times(support, t, lane, weighing)
         best, mass = evidence[t], 0.0
         for j in range(first, last + 1):
             best = max(best, evidence[j])
