@@ -16,7 +16,7 @@ SLOWEST_RISE_S = 0.15
 """A slower rise is a rising firing rate."""
 RISE_Z = 2.5
 """The z-score that a rise needs. The test takes the events' times as known."""
-LENGTHENING = 0.03
+LENGTHENING = 0.02
 """How far the events of a crowded trace may lengthen its decay."""
 SEED_Z = 2.5
 """The z-score of the first events, when all activity is still background."""
@@ -24,29 +24,33 @@ FIT_Z = 2.9
 """The z-score that keeps an event in the fit. By default, a reported one needs at least this."""
 FALSE_SHARE = 0.1
 """The share of a trace's events that noise may be expected to explain."""
-REACH = 0.2
+REACH = 0.3
 """Changes to events interfere within this share of the decay time."""
 MOST_BACKGROUND = 5.0
 """The power of unresolved activity at low frequencies, as a multiple of the noise's."""
 DRIFT_LIMIT = 0.001
 """A baseline that could move faster than this, beside the events' size, would take them over."""
-DRIFT_SHARE = 0.5
+DRIFT_SHARE = 0.7
 """The most of the likeliest drift that the final baseline gets."""
-DISTINCT_Z = 10.0
+DISTINCT_Z = 8.0
 """It gets half of that where a typical event has this z-score."""
-CROWDING_POWER = 3.0
+CROWDING_POWER = 4.0
 """And its share falls with this power of the crowding."""
-PENALTY = 0.55
+PENALTY = 0.5
 """The default penalty at one event in a decay time."""
-LEAST_PENALTY, MOST_PENALTY = 0.5, 3.0
+LEAST_PENALTY, MOST_PENALTY = 0.4, 3.0
 WEAK_EVENTS = 40.0
 """Scales the estimate of how many events were too weak to find."""
-ONSET_SHIFT = 0.2
-"""A real indicator starts before the kernel fitted to it, by this share of the time to peak."""
-SMOOTHING = 0.2
+ONSET_SHIFT = 0.24
+"""A slow indicator starts before the kernel fitted to it, by this share of the time to peak."""
+SMOOTHING = 0.25
 """The scatter of that lead, likewise."""
-TIMING_ERROR = 2.0
+SLOW_ONSET_S = 0.01
+"""Faster indicators start more sharply. Both shares are halved at this time to peak."""
+TIMING_ERROR = 3.0
 """The error in the time of an event whose z-score is 1, in decay times. It falls with z²."""
+CROWDED_TIMING_ERROR = 0.02
+"""And what crowding adds to it, at most."""
 
 # Chosen on simulated traces with one flaw at a time (`chomp.simulation.calcium`).
 

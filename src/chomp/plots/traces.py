@@ -8,7 +8,7 @@ from matplotlib.figure import Figure, FigureBase
 from numpy.typing import ArrayLike
 
 from chomp.deconvolution.result import Deconvolution
-from chomp.plots.style import BLACK, BLUE, SKY, VERMILION, literal, new_figure
+from chomp.plots.style import BLACK, BLUE, SKY, VERMILION, literal, new_figure, styled
 from chomp.results import counted
 
 MOST_TRACES = 6
@@ -61,6 +61,7 @@ def add_legend(figure: Figure, most_columns: int = 7) -> None:
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=most_columns)
 
 
+@styled()
 def draw_deconvolution(
     traces: ArrayLike | None, found: Deconvolution, names: Sequence[str] | None = None
 ) -> Figure:

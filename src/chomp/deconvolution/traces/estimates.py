@@ -40,7 +40,7 @@ _WHITE_RANGE, _COLOURED_RANGE = (0.01, 1.5), (0.25, 2.0)  # of the noise, beside
 _GUESS_PRECISION = 10.0  # of the logarithm of the guessed decay time
 _FASTEST_DECAY = 0.2
 _SETTLED = 0.05  # a step that changes the decay time by less than this share is small
-_CROWDED = 1.5  # real traces of sparse firing stay below this
+_SOMEWHAT_CROWDED, _CROWDED = 1.2, 1.5  # real traces of sparse firing stay below these
 _TINY = 1e-100
 
 
@@ -170,9 +170,11 @@ def conclude_poles(state: Any, assumed: Assumptions) -> None:
     if rise < assumed.rise_z * state["rise_error"] * max(crowding, 1.0):
         decay, rise = _stepped(decay, -state["decay_by_rise"] * rise), 0.0
     if crowding > _CROWDED:
-        excess = crowding - _CROWDED
-        shrinking = math.exp(-assumed.lengthening * assumed.signal_variance / (excess * excess))
+        strength = assumed.signal_variance / (crowding - _CROWDED)
+        shrinking = math.exp(-assumed.lengthening * strength * strength)
         decay = min(decay, 1 - (1 - assumed.guess.decay) * shrinking)
+    if crowding > _SOMEWHAT_CROWDED:  # several events in a row mimic any rise
+        rise = max(rise, assumed.guess.rise)
     _set_poles(state, assumed, decay, rise)
 
 

@@ -145,8 +145,11 @@ def _parameters(model: TraceModel, frame_rate: float) -> dict[str, float]:
     # The rise that smoothing added starts before the spike, and says nothing about the indicator.
     added_rise = min(rise_frames, filter_rise_frames(model.noise.width))
     indicator = Response.from_frames(decay_frames, rise_frames - added_rise)
-    shift = tuning.ONSET_SHIFT * indicator.frames_to_peak - tuning.FILTER_DELAY * added_rise
-    smoothing = math.hypot(tuning.SMOOTHING * response.frames_to_peak, model.timing_error)
+    to_peak = response.frames_to_peak
+    slowness = to_peak / (to_peak + tuning.SLOW_ONSET_S * frame_rate)
+    lead = tuning.ONSET_SHIFT * slowness * indicator.frames_to_peak
+    shift = lead - tuning.FILTER_DELAY * added_rise
+    smoothing = math.hypot(tuning.SMOOTHING * slowness * to_peak, model.timing_error)
     return {
         "noise_std": noise_std,
         "penalty": model.penalty,

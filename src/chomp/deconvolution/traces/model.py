@@ -104,6 +104,7 @@ class Modeller:
         # Where the events found are barely above the noise, the signal's variance counts the rest.
         weak_rate = tuning.WEAK_EVENTS * min(guess.variance, 1.0) / z_squared**2
         rate = max((len(events.frames) + 1) * self._folding.redundancy / fit.n_seen, weak_rate)
+        unresolved = tuning.CROWDED_TIMING_ERROR * min(max(crowding - 1, 0), 1)
         widening = tuning.COLOURED_WIDENING if width > 1 else 1.0
         return TraceModel(
             level=level,
@@ -117,7 +118,7 @@ class Modeller:
             penalty=given.get("penalty") or _penalty(rate / loss),
             bounds=conclusions.bound(fit, self._confidence, widening),
             events=events,
-            timing_error=tuning.TIMING_ERROR / (loss * z_squared),
+            timing_error=(tuning.TIMING_ERROR / z_squared + unresolved) / loss,
             looks_inverted=bool(fit.state["looks_inverted"]),
         )
 

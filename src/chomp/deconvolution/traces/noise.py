@@ -20,6 +20,7 @@ _CLIPPING_ROUNDS = 8
 _LAGS = np.array([1, 2, 4, 8, 16])
 _BLOCK_FRAMES, _FEWEST_BLOCKS = 24, 4
 _QUIET_SHARE = 0.2
+_SKEW_Z = 3.0
 _MOST_SQUARE = 16.0  # of a residual, in noise variances: larger ones are not noise
 
 
@@ -67,7 +68,9 @@ def measure_noise(values: np.ndarray, step_std: float) -> Noise:
         # The signal hides that place, and adds more at long lags. Too wide is the safer mistake.
         level = 2 + int((growth / np.cbrt(_LAGS[1:]))[2:].argmin())
     width = int(_LAGS[level])
-    return Noise(max(math.sqrt(tuning.QUIET_BIAS * width * quiet[level]), step_std), width)
+    std = math.sqrt(tuning.QUIET_BIAS * width * quiet[level])
+    # Less than that is no noise, but the curvature of the decays in a trace that has hardly any.
+    return Noise(std, width) if std > step_std else Noise(step_std, 1)
 
 
 def is_never_quiet(values: np.ndarray, noise_width: int) -> bool:
@@ -78,6 +81,9 @@ def is_never_quiet(values: np.ndarray, noise_width: int) -> bool:
     n_blocks = (len(values) - 1) // _BLOCK_FRAMES
     steps = np.diff(values[: n_blocks * _BLOCK_FRAMES + 1]).reshape(n_blocks, _BLOCK_FRAMES)
     steps -= steps.mean(axis=1, keepdims=True)
+    cubes = steps * steps * steps
+    if abs(cubes.sum()) < _SKEW_Z * np.linalg.norm(cubes):  # there are no spikes anywhere
+        return False
     quiet = steps[(steps**2).sum(axis=1).argsort()[: n_blocks // 3 + 1]]
     skewness = np.mean(quiet**2 * quiet) / (np.mean(quiet**2) ** 1.5 + 1e-300)
     chance = tuning.SKEW_SCATTER * math.sqrt(noise_width / quiet.size)
