@@ -3,14 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from chomp.deconvolution.checks import MIN_FRAMES
+from chomp.deconvolution.checks import MIN_FRAMES, looks_transposed
 from chomp.io.clocks import kind_by_name
 from chomp.io.text_table import Table
 from chomp.io.trace_columns import TRACE_LABEL, unused_columns
 
 _CORNER = 500  # the rows and columns that are enough to tell which way time runs
-_SIGNIFICANT_Z = 4
-_LEVEL_RATIO = 25  # of variances
 _FEW_WHOLE = 0.02  # below this share of whole values, a whole first column labels the rows
 
 
@@ -23,28 +21,13 @@ def check_orientation(table: Table) -> None:
     columns = [place for place in range(table.values.shape[1]) if place not in unused]
     n_rows, n_columns = len(table.values), len(columns)
     if n_columns >= MIN_FRAMES and (
-        n_columns > n_rows or _rows_act_as_traces(table.values[:_CORNER, columns[:_CORNER]])
+        n_columns > n_rows or looks_transposed(table.values[:_CORNER, columns[:_CORNER]])
     ):
         raise ValueError(
             f"it looks transposed: it has {n_rows:,} rows and {n_columns:,} columns, and each row "
             "should be a frame. Pass `transpose` if each row is a trace, or `no_transpose` if it "
             "is a frame"
         )
-
-
-def _rows_act_as_traces(values: np.ndarray) -> bool:
-    """A trace is smooth in time, and has a level of its own, unrelated to the next trace's."""
-    frame = pd.DataFrame(np.where(np.isfinite(values), values, np.nan), dtype=float)
-    centred = frame - frame.mean()
-    row_levels = centred.mean(axis=1)
-    rest = centred.sub(row_levels, axis=0).fillna(0).to_numpy()
-    down, across = rest[1:] * rest[:-1], rest[:, 1:] * rest[:, :-1]
-    chance = np.sqrt((down**2).sum() + (across**2).sum())
-    if abs(across.sum() - down.sum()) > _SIGNIFICANT_Z * chance:
-        return bool(across.sum() > down.sum())
-    # Noise hides any smoothness, so go by the levels, less what noise adds to those of rows.
-    column_spread = frame.mean().var() + rest.var() / frame.shape[1]
-    return bool(row_levels.diff().abs().median() ** 2 > _LEVEL_RATIO * column_spread)
 
 
 def transposed(table: Table) -> Table:
