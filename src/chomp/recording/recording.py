@@ -84,6 +84,7 @@ def collecting_warnings(messages: list[str]) -> Iterator[None]:
     """Add the text of each new warning to ``messages``, in place of showing it."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
+        warnings.filterwarnings("ignore", ".*looks transposed")  # cells may outnumber frames
         yield
     for each in caught:
         if not issubclass(each.category, UserWarning):  # meant for programmers, not for the page

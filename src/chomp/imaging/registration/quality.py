@@ -16,8 +16,8 @@ from chomp.imaging.registration.rigid import has_steady_picture
 
 _SIDE = 192  # of the clip and of the frames that are measured, at most
 _MAX_LEFT = 1.0  # pixels of motion, above which the user is warned
-_FRAMES_OF_RUN = 4
-_N_PICTURES, _MAX_POOLED = 40, 4
+_FRAMES_OF_RUN = 4  # that are aligned, of which every other one is measured
+_N_PICTURES, _MAX_POOLED = 40, 4  # of the clip, and the frames in each
 
 
 @one_blas_thread()

@@ -19,6 +19,7 @@ from chomp.results import counted
 
 _FIRST_SEARCH, _WIDEST_SEARCH = 0.1, 0.25  # as shares of the shorter side
 _MIN_SEARCH = 8  # pixels
+# The worst matches that are checked, the frames between them, and those that give the usual match.
 _N_SUSPECTS, _SUSPECT_SPACING, _USUAL_FRAMES = 24, 7, 301
 
 

@@ -27,7 +27,7 @@ _MIN_CLEAR = 0.5  # the share of frames that must match for any to be moved
 _MIN_CONFIRMED = 0.7  # the share whose halves must agree for the other frames to be trusted too
 _MIN_LASTING = 0.25  # the share of a frame's detail that lasts, in a movie with a steady picture
 _MIN_SHIFT_WITHOUT_PICTURE = 5.0  # the typical shift, as a multiple of the typical error
-_N_PAIRS = 16
+_N_PAIRS = 16  # of consecutive frames, from which the lasting share is judged
 _TINY = np.finfo(np.float32).tiny
 
 
