@@ -54,9 +54,11 @@ CROWDED_TIMING_ERROR = 0.02
 
 # Chosen on simulated traces with one flaw at a time (`chomp.simulation.calcium`).
 
-COLOURED_GROWTH, GROWTH_SCATTER = 1.3, 1.5
+COLOURED_GROWTH, GROWTH_SCATTER = 1.28, 0.9
 """Noise is correlated if doubling the lag raises the power of its second differences by the first
 factor, plus the second over the root of the number of blocks measured."""
+FILTERED_GROWTH = 1.7
+"""A growth above this comes from a filter, which blurs the signal too."""
 LEVEL_GROWTH = 1.45
 """It is no longer correlated at a lag where they grow less than this."""
 QUIET_SKEW, SKEW_SCATTER = 0.12, 2.2

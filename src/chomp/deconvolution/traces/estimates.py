@@ -126,9 +126,11 @@ def step_background_and_drift(state: Any, assumed: Assumptions) -> None:
     """Raise each variance if its scores are larger than expected, and lower it if not."""
     # The first estimate of coloured noise is firmer than its share of the scores' power.
     excess = state["crowding"] * (state["noise_variance"] if assumed.is_coloured else 1.0)
-    # This is Fisher scoring, since the information falls as the root of background plus noise.
-    excess, noise = _clip(excess, 0.2, 3.0), (1 - state["decay"]) / 2
-    set_background(state, assumed, (state["background"] + noise) * excess * excess - noise)
+    # The information falls as the root of background plus noise, so Fisher scoring would square
+    # the excess. Events take up part of the scores, which calls for longer steps down.
+    noise = (1 - state["decay"]) / 2
+    factor = _clip(excess, 0.2, 3.0) ** (2.0 if excess > 1 else 3.0)
+    set_background(state, assumed, (state["background"] + noise) * factor - noise)
     if assumed.fit_drift:
         loss = 1 - state["decay"] * state["decay"]
         most = max(assumed.drift_limit * typical_energy(state) * loss * loss, assumed.first_drift)

@@ -14,7 +14,7 @@ from chomp.deconvolution.onsets import date_at_onset
 from chomp.deconvolution.response import Response
 from chomp.deconvolution.traces.kalman import new_smoother, set_lane
 from chomp.deconvolution.traces.minimise import Solution, minimise
-from chomp.deconvolution.traces.model import Modeller, TraceModel, filter_rise_frames
+from chomp.deconvolution.traces.model import Modeller, TraceModel
 from chomp.deconvolution.traces.observations import LANES, side_by_side
 
 _LEVELS = ("denoised", "denoised_lower", "denoised_upper", "baseline")
@@ -143,7 +143,7 @@ def _parameters(model: TraceModel, frame_rate: float) -> dict[str, float]:
     response, noise_std = model.response, model.noise.std * model.unit
     decay_frames, rise_frames = response.time_constants
     # The rise that smoothing added starts before the spike, and says nothing about the indicator.
-    added_rise = min(rise_frames, filter_rise_frames(model.noise.width))
+    added_rise = min(rise_frames, model.noise.blur)
     indicator = Response.from_frames(decay_frames, rise_frames - added_rise)
     to_peak = response.frames_to_peak
     slowness = to_peak / (to_peak + tuning.SLOW_ONSET_S * frame_rate)

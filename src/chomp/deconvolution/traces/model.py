@@ -77,7 +77,8 @@ class Modeller:
     def model(self, trace: np.ndarray, given: Mapping[str, float]) -> TraceModel:
         """Model a trace that has enough finite values, keeping the parameters that are given."""
         fit_drift = self.fit_baseline and "drift_std" not in given
-        level, (unit, width), observed, edges, outliers = self._clean(trace, given, fit_drift)
+        level, noise, observed, edges, outliers = self._clean(trace, given, fit_drift)
+        unit, width = noise.std, noise.width
         guess = self._guesser.guess(observed, width)
         if fit_drift:
             drift = self._guesser.drift_of_lows(observed)
@@ -85,7 +86,7 @@ class Modeller:
             drift = (given.get("drift_std", 0.0) / unit) ** 2 / self.frame_rate
         robust = observed._replace(weights=observed.weights.copy())
         robust.weights[outliers] = 0
-        fit = fit_events(robust, self._folding, self._assume(guess, drift, width, given, fit_drift))
+        fit = fit_events(robust, self._folding, self._assume(guess, drift, noise, given, fit_drift))
         noise_variance, crowding = float(fit.state["noise_variance"]), float(fit.state["crowding"])
         found = conclusions.list_events(fit)
         events = self._test(conclusions.merge_close(found, tuning.FILTER_RESOLUTION * width), fit)
@@ -112,7 +113,7 @@ class Modeller:
             observed=observed,
             edges=edges,
             dips=dips,
-            noise=Noise(math.sqrt(noise_variance), width),
+            noise=noise._replace(std=math.sqrt(noise_variance)),
             response=fit.response,
             drift=drift,
             penalty=given.get("penalty") or _penalty(rate / loss),
@@ -164,15 +165,15 @@ class Modeller:
         n_frames = len(values)
         observed = Observations(values, np.ones(n_frames), np.arange(float(n_frames)))
         guesser = guesser_for(n_frames, self.frame_rate)
-        assumed = self._assume(guesser.guess(observed, 1), 0.0, 1, {}, fit_drift=True)
+        assumed = self._assume(guesser.guess(observed, 1), 0.0, Noise(1.0, 1), {}, fit_drift=True)
         folding = Folding(n_frames, _LEAST_MARGIN)
         fit = fit_events(observed, folding, assumed._replace(fit_level=True))
         return values - folding.unfold(fit.calcium + fit.baseline)
 
     def _assume(
-        self, guess: Guess, drift: float, width: int, given: Mapping[str, float], fit_drift: bool
+        self, guess: Guess, drift: float, noise: Noise, given: Mapping[str, float], fit_drift: bool
     ) -> Assumptions:
-        slowest_rise = tuning.SLOWEST_RISE_S * self.frame_rate + filter_rise_frames(width)
+        slowest_rise = tuning.SLOWEST_RISE_S * self.frame_rate + noise.blur
         slowest = Response.from_frames(len(self._ages) / 2, slowest_rise)
         decay, rise = guess.response.decay, min(guess.response.rise, slowest.rise)
         if "decay_time_s" in given:
@@ -190,7 +191,7 @@ class Modeller:
             fit_noise="noise_std" not in given,
             fit_drift=fit_drift,
             fit_level=self.fit_baseline,
-            is_coloured=width > 1,
+            is_coloured=noise.width > 1,
             signed=self.signed,
             redundancy=self._folding.redundancy,
             least_z=min(tuning.FIT_Z, float(self._threshold or math.inf)),
@@ -209,11 +210,6 @@ class Modeller:
             z_scores, n_seen, fit.response.decay, n_signs=1 + self.signed
         )
         return found.select(z_scores >= threshold)
-
-
-def filter_rise_frames(noise_width: int) -> float:
-    """Return the most rise time that the filter which coloured the noise can have added."""
-    return tuning.FILTER_RISE * noise_width if noise_width > 1 else 0.0
 
 
 def _share_of_drift(z_squared: float, crowding: float) -> float:

@@ -31,6 +31,8 @@ class Noise(NamedTuple):
     """Of white noise with the same power at low frequencies."""
     width: int
     """About how many frames the noise is correlated over: 1 if it is white."""
+    blur: float = 0.0
+    """The most rise time, in frames, that a filter can have added while it coloured the noise."""
 
 
 @lean_kernel
@@ -69,8 +71,9 @@ def measure_noise(values: np.ndarray, step_std: float) -> Noise:
         level = 2 + int((growth / np.cbrt(_LAGS[1:]))[2:].argmin())
     width = int(_LAGS[level])
     std = math.sqrt(tuning.QUIET_BIAS * width * quiet[level])
-    # Less than that is no noise, but the curvature of the decays in a trace that has hardly any.
-    return Noise(std, width) if std > step_std else Noise(step_std, 1)
+    blur = tuning.FILTER_RISE * width if growth[0] > tuning.FILTERED_GROWTH else 0.0
+    # Less than the steps show is no noise, but the curvature of the decays in a trace without any.
+    return Noise(std, width, blur) if std > step_std else Noise(step_std, 1)
 
 
 def is_never_quiet(values: np.ndarray, noise_width: int) -> bool:
