@@ -65,3 +65,13 @@ def test_a_mistake_gets_one_line_and_changes_no_file(scene, tmp_path, arguments,
     assert result.exit_code == 1
     assert cause in result.stderr.splitlines()[-1]
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_it_learns_a_basis_and_says_what_it_set_aside(scene):
+    frames = scene.frames() + 50
+    frames[7] = 0
+    np.save("frames.npy", frames)
+    result = localise("frames.npy --patch-shape 3,5 --n-atoms 2 --out out")
+    assert "Found 3 sources with refit.\nSet aside 1 outlying frame: 7." in result.stdout
+    assert chomp.load("out/sources.h5").basis.shape == (2, 3, 5)
+    assert list(pd.read_csv("out/sources.csv"))[-2:] == ["subpixel_row", "subpixel_column"]

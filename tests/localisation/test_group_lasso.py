@@ -51,3 +51,11 @@ def test_the_default_penalty_just_silences_pure_noise(rng, clear_scene):
         rng.normal(0, 3, (500, 300)), clear_scene.basis, n_sources=1, noise_std=3
     )
     assert -0.05 * found.penalty < found.scores[0] <= 0
+
+
+@pytest.mark.parametrize("noise_std", [0.1, 0.03, 0.001, 0])
+def test_it_converges_at_low_noise(noise_std):
+    scene = chomp.simulate(noise_std=noise_std, n_frames=200)
+    found = chomp.localise_group_lasso(scene.frames(), scene.basis, n_sources=26)
+    assert found.converged
+    assert chomp.aurc(scene.locations, found.locations, scene.field_shape) > 0.95

@@ -143,3 +143,26 @@ def test_a_problem_beyond_the_memory_is_refused_before_reading(method, rng):
     frames = np.broadcast_to(np.float32(0), (10**6, 1500, 1500))
     with pytest.raises(ValueError, match=r"needs [\d,]+ GB"):
         method(frames, rng.normal(size=(1, 301, 301)))
+
+
+def test_endless_work_is_refused_before_reading(rng):
+    frames = np.broadcast_to(np.float32(0), (10**9, 64, 64))
+    with pytest.raises(ValueError, match="about an hour"):
+        chomp.localise_refit(frames, rng.normal(size=(1, 7, 7)))
+
+
+def test_faint_sources_with_no_mean_are_ranked_as_well_as_by_the_pursuit():
+    gaps = []
+    for seed in range(30):
+        scene = chomp.simulate(seed=seed, signal_mean=0, signal_variance=0.1)
+        found = (method(scene.frames(), scene.basis, n_sources=26) for method in METHODS[:2])
+        refit, pursuit = (chomp.aurc(scene.locations, each.locations, (512,)) for each in found)
+        gaps.append(pursuit - refit)
+    assert np.mean(gaps) < 0.02
+
+
+def test_large_patches_are_searched_among_the_pursuits_picks():
+    shapes = {"field_shape": (40, 40), "patch_shape": (17, 17), "n_atoms": 3}
+    scene = chomp.simulate(n_frames=200, n_sources=4, signal_variance=2, **shapes)
+    found = chomp.localise_refit(scene.frames(), scene.basis, false_alarm_rate=1e-3)
+    assert sorted(found.locations.tolist()) == scene.locations.tolist()

@@ -113,20 +113,24 @@ def add_lagged_products(
     n_pixels = len(totals)
     sums = np.empty((len(lags), width), block.dtype)
     for start in starts:
-        for j in range(0, len(lags), 4):
-            a, b = min(start + lags[j], n_pixels), min(start + lags[j + 1], n_pixels)
-            c, d = min(start + lags[j + 2], n_pixels), min(start + lags[j + 3], n_pixels)
-            with_a = with_b = with_c = with_d = splat(block.dtype.type(0))
-            for t in range(len(block)):
-                here = load(block, (t, start))
-                with_a = with_a + here * load(block, (t, a))
-                with_b = with_b + here * load(block, (t, b))
-                with_c = with_c + here * load(block, (t, c))
-                with_d = with_d + here * load(block, (t, d))
-            store(sums, j, with_a)
-            store(sums, j + 1, with_b)
-            store(sums, j + 2, with_c)
-            store(sums, j + 3, with_d)
+        for j in range(len(lags)):
+            store(sums, j, splat(block.dtype.type(0)))
+        for first in range(0, len(block), _CACHED_FRAMES):
+            for j in range(0, len(lags), 4):
+                a, b = min(start + lags[j], n_pixels), min(start + lags[j + 1], n_pixels)
+                c, d = min(start + lags[j + 2], n_pixels), min(start + lags[j + 3], n_pixels)
+                with_a, with_b = load(sums, j), load(sums, j + 1)
+                with_c, with_d = load(sums, j + 2), load(sums, j + 3)
+                for t in range(first, min(first + _CACHED_FRAMES, len(block))):
+                    here = load(block, (t, start))
+                    with_a = with_a + here * load(block, (t, a))
+                    with_b = with_b + here * load(block, (t, b))
+                    with_c = with_c + here * load(block, (t, c))
+                    with_d = with_d + here * load(block, (t, d))
+                store(sums, j, with_a)
+                store(sums, j + 1, with_b)
+                store(sums, j + 2, with_c)
+                store(sums, j + 3, with_d)
         for i in range(min(width, n_pixels - start)):
             for j in range(len(lags)):
                 totals[start + i, j] += sums[j, i]

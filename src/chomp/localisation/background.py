@@ -91,7 +91,9 @@ def _running_level(mean: np.ndarray, block: list[int]) -> tuple[np.ndarray, floa
 def outlying_pixels(seen: Scan, background: Background, operator: PatchOperator) -> np.ndarray:
     """Return the pixels that are stuck, or that stand out alone as no source could."""
     leverage = np.sum(operator.atoms**2, axis=0).max()
-    ratio = max(tuning.HOT_MARGIN * leverage / max(1 - leverage, 1e-12), tuning.LEAST_HOT_RATIO)
+    margin = tuning.HOT_MARGINS[0 if operator.is_smooth else 1]
+    ratio = max(margin * leverage / max(1 - leverage, 1e-12), tuning.LEAST_HOT_RATIO)
+    # A rough source's highest pixel can be anywhere in its patch.
     box = operator.patch_shape if operator.is_smooth else operator.overlap_shape
     steps = centred_offsets(box, operator.field_shape)
 
@@ -101,7 +103,7 @@ def outlying_pixels(seen: Scan, background: Background, operator: PatchOperator)
     squares /= max(noise_variance / seen.n_frames, typical)
     stuck = seen.variance == 0
     marked = stuck if 2 * np.count_nonzero(stuck) < len(stuck) else np.zeros_like(stuck)
-    kernels.mark_lone_peaks(squares - 1, steps, tuning.HOT_MEAN_Z**2, ratio, marked)
+    kernels.mark_lone_peaks(squares, steps, tuning.HOT_MEAN_Z**2, ratio, marked)
     least = tuning.HOT_VARIANCE + tuning.HOT_MEAN_Z**2 / seen.n_frames
     kernels.mark_lone_peaks(seen.variance / noise_variance - 1, steps, least, ratio, marked)
     return np.flatnonzero(marked)

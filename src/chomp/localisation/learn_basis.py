@@ -14,27 +14,34 @@ from chomp.localisation.atoms import leading_atoms
 from chomp.localisation.patches import PatchOperator, check_patch_fits
 from chomp.localisation.pursuit.cumulants import cumulants
 from chomp.localisation.pursuit.greedy import Pursuit
+from chomp.localisation.refit.localise_refit import localise_refit
 from chomp.localisation.screening import screen
 
 _MOST_VALUES = 2**23  # of the frames that are held; longer series are averaged in runs
 _FEWEST_RUNS = 256
 
 # Tuned on the paper's `uniform` fields (seeds under 100) and on Gaussian spots.
-_N_STARTS = 6
-_N_FINALISTS = 2
-_ROUNDS = 2, 6  # for every start, and then for the finalists
-_PICKS_PER_PATCH_AREA = 0.5
-_MOST_PICKS = 64
-_FULL_WEIGHT_AT = 3.0  # the signal, in noise variances, at which a source counts for half
-_ECHO = 0.5  # the share of its energy that a pick must have apart from its betters' courses
+_N_STARTS = 10
+_HEATS = (3, 3), (4, 1)  # rounds of improvement, and how many guesses go on after them
+_POLISHES = 4  # rounds on the sources that refit finds
+_STEPS_PER_POLISH = 3
+_PICKS_PER_PATCH_AREA = 0.6
+_MOST_PICKS = 96
+# The signal, in noise variances, at which a source counts for half. Until the basis is close,
+# a strong source's errors would outweigh what the others show.
+_HALF_WEIGHT_AT, _HALF_WEIGHT_WHEN_POLISHING = 3.0, 30.0
+_ECHO = 0.5  # the share of its variance that a pick must have apart from its betters' courses
+_MEAN_SHARE = 0.05  # of the variance's energy, that the mean keeps until the basis is close
+_VARYING_Z = 20.0
 _RIDGE = 1e-6
 
 
 class _Fit(NamedTuple):
-    """A basis, and the energy that the one before it left unexplained."""
+    """A basis, what the one before it left unexplained, and whether it is centred elsewhere."""
 
     misfit: float
     basis: np.ndarray
+    has_moved: bool = False
 
 
 def learn_basis(
@@ -64,12 +71,23 @@ def learn_basis(
     if not isinstance(n_atoms, int | np.integer) or not 1 <= n_atoms < n_pixels:
         raise ValueError(f"`n_atoms` must be from 1 to {n_pixels - 1}, not {n_atoms}")
     data = _standardised(frames, patch_shape)
-    fits = [_Fit(math.inf, basis) for basis in _first_guesses(data, patch_shape, n_atoms)]
-    for n_rounds, n_kept in zip(_ROUNDS, (_N_FINALISTS, 1), strict=True):
+    varying = _with_fainter_mean(data)
+    fits = [_Fit(math.inf, basis) for basis in _first_guesses(varying, patch_shape, n_atoms)]
+    for n_rounds, n_kept in _HEATS:
         for _ in range(n_rounds):
-            fits = [_improve(data, fit.basis) for fit in fits]
+            fits = [
+                _improve(varying, fit.basis, _picks(varying, fit.basis), _HALF_WEIGHT_AT)
+                for fit in fits
+            ]
         fits = sorted(fits, key=lambda fit: fit.misfit)[:n_kept]
-    return fits[0].basis
+    basis = fits[0].basis
+    for _ in range(_POLISHES):
+        locations = localise_refit(data, basis).locations[:_MOST_PICKS]
+        for _ in range(_STEPS_PER_POLISH if len(locations) else 0):
+            _, basis, has_moved = _improve(data, basis, locations, _HALF_WEIGHT_WHEN_POLISHING)
+            if has_moved:
+                break
+    return _centred_between_pixels(basis, data.shape[1:])
 
 
 def _standardised(frames: Frames, patch_shape: tuple[int, ...]) -> np.ndarray:
@@ -93,6 +111,15 @@ def _standardised(frames: Frames, patch_shape: tuple[int, ...]) -> np.ndarray:
     return data.reshape(-1, *frames.shape[1:])
 
 
+def _with_fainter_mean(data: np.ndarray) -> np.ndarray:
+    """Keep the mean from outweighing the variance, since it shows only one shape a source."""
+    mean = data.mean(axis=0)
+    signal = np.sum(data.var(axis=0) - 1)
+    if signal < _VARYING_Z * math.sqrt(2 * mean.size / len(data)) or not mean.any():
+        return data
+    return data - (1 - min(math.sqrt(_MEAN_SHARE * signal / np.sum(mean**2)), 1)) * mean
+
+
 def _first_guesses(
     data: np.ndarray, patch_shape: tuple[int, ...], n_atoms: int
 ) -> list[np.ndarray]:
@@ -110,24 +137,26 @@ def _first_guesses(
     return guesses
 
 
-def _improve(data: np.ndarray, basis: np.ndarray) -> _Fit:
-    """Place sources of this basis, and return the shapes that their courses bring out."""
+def _improve(
+    data: np.ndarray, basis: np.ndarray, locations: np.ndarray, half_weight_at: float
+) -> _Fit:
+    """Fit sources of this basis, best first, and return the shapes that their courses bring out."""
     operator = PatchOperator(basis, data.shape[1:])
     rows, n_atoms = data.reshape(len(data), -1), operator.n_atoms
-    positions = _picks(data, operator)
+    positions = operator.positions(locations)
     design = operator.design(positions).astype(np.float32)
     gram = (design @ design.T).toarray().astype(float)
     projections = design @ rows.T
     courses = cho_solve(cho_factor(gram + _RIDGE * np.eye(len(gram))), projections)
     misfit = -float(np.vdot(courses, projections))
 
-    moments = courses @ courses.T / len(data)
-    is_own = _are_no_echoes(moments, operator, positions)
+    varying = courses - courses.mean(axis=1, keepdims=True)
+    is_own = _are_no_echoes(varying @ varying.T / len(data), operator, positions)
     if not is_own.all():
         positions, own = positions[is_own], np.repeat(is_own, n_atoms)
         gram, design = gram[np.ix_(own, own)], design[np.flatnonzero(own)]
         courses = cho_solve(cho_factor(gram + _RIDGE * np.eye(len(gram))), projections[own])
-        moments = courses @ courses.T / len(data)
+    moments = courses @ courses.T / len(data)
 
     # Each source's images: what the frames hold along its courses once the others are out.
     left = courses.astype(np.float32) @ rows / len(data) - moments @ design
@@ -142,19 +171,28 @@ def _improve(data: np.ndarray, basis: np.ndarray) -> _Fit:
         wide = left[own, *map(slice, corner, corner + atoms.shape[1:])]
         images.append(np.tensordot(axes.T, wide + np.tensordot(moments[own, own], atoms, 1), 1))
         signal = np.maximum(strengths - 1, _RIDGE)
-        weights.append((signal / (signal + _FULL_WEIGHT_AT)) ** 2)
+        weights.append((signal / (signal + half_weight_at)) ** 2)
     wide_images, all_weights = np.concatenate(images), np.concatenate(weights)
     corner = _centred_corner(leading_atoms(wide_images, n_atoms, all_weights), operator.patch_shape)
     patches = wide_images[:, *map(slice, corner, corner + operator.patch_shape)]
-    return _Fit(misfit, leading_atoms(patches, n_atoms, all_weights))
+    return _Fit(misfit, leading_atoms(patches, n_atoms, all_weights), (corner != margins).any())
 
 
-def _picks(data: np.ndarray, operator: PatchOperator) -> np.ndarray:
-    order = min(2, len(data))
+def _centred_between_pixels(basis: np.ndarray, field_shape: tuple[int, ...]) -> np.ndarray:
+    """Put smooth atoms' centre on the patch's, so that positions are those of the sources."""
+    if not PatchOperator(basis, field_shape).is_smooth:
+        return basis
+    offset = np.array(basis.shape[1:]) // 2 - ndimage.center_of_mass(np.sum(basis**2, axis=0))
+    moved = ndimage.shift(basis, (0, *offset.clip(-0.5, 0.5)), mode="nearest")
+    return PatchOperator(moved, field_shape).atoms.reshape(basis.shape)
+
+
+def _picks(data: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    operator, order = PatchOperator(basis, data.shape[1:]), min(2, len(data))
     summary = cumulants(data, operator.basis, order=order, keep_covariance=False, screened=False)
     n_picks = math.ceil(_PICKS_PER_PATCH_AREA * operator.n_positions / len(operator.taps))
     pursuit = Pursuit(summary.statistics, operator, order)
-    return pursuit.take(min(n_picks, _MOST_PICKS), np.ones(order), -1.0)[0]
+    return operator.locations(pursuit.take(min(n_picks, _MOST_PICKS), np.ones(order), -1.0)[0])
 
 
 def _are_no_echoes(

@@ -127,8 +127,8 @@ class PatchOperator:
 
     def locations(self, positions: np.ndarray) -> np.ndarray:
         """Return the centres, ``(n, n_dims)``, of numbered positions."""
-        corners = np.stack(np.unravel_index(positions, self.position_shape), axis=1)
-        return corners + np.array(self.patch_shape) // 2
+        corners = np.array(np.unravel_index(positions, self.position_shape)).T
+        return np.add(corners, [side // 2 for side in self.patch_shape], order="C")
 
     def positions(self, locations: ArrayLike) -> np.ndarray:
         """Return the numbers of the positions with these centres."""

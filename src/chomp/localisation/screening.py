@@ -83,7 +83,7 @@ def screen(frames: Frames, operator: PatchOperator, new_sums: Callable[[], Sums]
         sums = new_sums()
         seen = scan(frames, sums)
     allowances = Allowances(
-        frames_set_aside=np.delete(np.arange(n_frames), light.kept),
+        frames_set_aside=np.flatnonzero(np.bincount(light.kept, minlength=n_frames) == 0),
         pixels_set_aside=np.column_stack(np.unravel_index(pixels, operator.field_shape)),
         shared_light=bool(light.courses.size),
         uneven_background=background.is_uneven or background.texture_trust < 1,

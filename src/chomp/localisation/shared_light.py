@@ -49,8 +49,8 @@ def find_shared_light(frames: Frames, mean: np.ndarray) -> SharedLight:
 
     The light's time course is the average of the quiet pixels, and a second course is the
     contrast between the brighter and the darker of them, which tells a gain from an offset.
-    Each counts if two halves of the field agree on it. Every pixel is regressed on those, so
-    the light may have any pattern, and a source keeps its shape.
+    Each counts if quarters of the field that lie apart agree on it. Every pixel is regressed on
+    those, so the light may have any pattern, and a source keeps its shape.
     """
     n_frames, n_pixels = frames.shape[0], math.prod(frames.shape[1:])
     witnesses = _spread_over(n_pixels, _WITNESS_PIXELS)
@@ -60,24 +60,25 @@ def find_shared_light(frames: Frames, mean: np.ndarray) -> SharedLight:
     limits = tuning.OUTLYING_Z * sample[:, witnesses].std(axis=0)
     weights = _course_weights(sample, mean)
 
-    is_kept, halves = np.empty(n_frames, bool), np.empty((n_frames, len(weights)))
+    is_kept, quarters = np.empty(n_frames, bool), np.empty((n_frames, 2, 4))
     products = np.zeros((3, n_pixels))
     for first, chunk in iter_chunks(frames):
         rows = chunk.reshape(len(chunk), -1) - centre
         here = slice(first, first + len(rows))
         is_kept[here] = np.mean(np.abs(rows[:, witnesses]) > limits, axis=1) < tuning.OUTLYING_SHARE
-        halves[here] = rows @ weights.T
-        products += (_regressors(halves[here]).T * is_kept[here]).astype(rows.dtype) @ rows
+        quarters[here] = (rows @ weights.T).reshape(-1, 2, 4)
+        products += (_regressors(quarters[here]).T * is_kept[here]).astype(rows.dtype) @ rows
     if 2 * is_kept.sum() <= n_frames:  # then no kind of frame is the ordinary one
         return SharedLight.none(np.arange(n_frames))
 
-    halves = halves[is_kept]
-    shared = [course for course in (0, 1) if _agree(halves[:, course], halves[:, course + 2])]
-    courses = _regressors(halves)[:, shared]
-    centred_products = products[shared] - np.outer(courses.mean(axis=0), products[2])
-    courses -= courses.mean(axis=0)
-    if len(shared) == 2 and not _agree(*_less(halves[:, [1, 3]], courses[:, 0]).T):
-        courses, centred_products = courses[:, :1], centred_products[:1]
+    quarters = quarters[is_kept]
+    means = quarters.mean(axis=0)
+    quarters -= means
+    shared = [0] if _is_shared(quarters[:, 0]) else []
+    contrasts = _less(quarters[:, 1], quarters[:, 0].sum(axis=1)) if shared else quarters[:, 1]
+    shared += [1] if _is_shared(contrasts) else []
+    courses = quarters[:, shared].sum(axis=2)
+    centred_products = products[shared] - np.outer(means[shared].sum(axis=1), products[2])
     patterns = np.linalg.pinv(courses.T @ courses) @ centred_products
     return SharedLight(np.flatnonzero(is_kept), courses, patterns)
 
@@ -99,7 +100,7 @@ def _ordinary_sample(frames: Frames, witnesses: np.ndarray) -> np.ndarray:
 
 
 def _course_weights(sample: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    """Return the weights of the average and the contrast, for each half of the field in turn."""
+    """Return the weights of the average and the contrast, in each quarter of the field."""
     quiet = np.arange(sample.shape[1])
     for _ in range(2):
         variance = _less(sample, sample[:, quiet].mean(axis=1)).var(axis=0)
@@ -107,17 +108,21 @@ def _course_weights(sample: np.ndarray, mean: np.ndarray) -> np.ndarray:
         quiet = (
             np.flatnonzero((variance > 0) & (variance <= np.median(live))) if live.size else quiet
         )
-    weights = np.zeros((2, 2, sample.shape[1]), sample.dtype)
-    for half, pixels in zip(weights, np.array_split(quiet, 2), strict=True):
+    weights = np.zeros((2, 4, sample.shape[1]), sample.dtype)
+    for quarter, pixels in enumerate(np.array_split(quiet, 4)):
         by_brightness = pixels[np.argsort(mean[pixels], kind="stable")]
-        half[0, pixels] = 1 / max(len(pixels), 1)
-        half[1, by_brightness] = np.linspace(-1, 1, len(pixels)) / max(len(pixels), 1)
-    return weights.reshape(4, -1)
+        weights[0, quarter, pixels] = 1 / len(quiet)
+        weights[1, quarter, by_brightness] = np.linspace(-1, 1, len(pixels)) / len(quiet)
+    return weights.reshape(8, -1)
 
 
-def _regressors(halves: np.ndarray) -> np.ndarray:
+def _regressors(quarters: np.ndarray) -> np.ndarray:
     """Return the average, the contrast, and a constant."""
-    return np.column_stack([halves[:, :2] + halves[:, 2:], np.ones(len(halves))])
+    return np.column_stack([quarters.sum(axis=2), np.ones(len(quarters))])
+
+
+def _is_shared(quarters: np.ndarray) -> bool:
+    return _agree(quarters[:, 0], quarters[:, 2]) and _agree(quarters[:, 1], quarters[:, 3])
 
 
 def _less(series: np.ndarray, course: np.ndarray) -> np.ndarray:
@@ -132,4 +137,7 @@ def _agree(one: np.ndarray, other: np.ndarray) -> bool:
     one, other = ((each - each.mean()) / each.std() / math.sqrt(len(each)) for each in (one, other))
     slowness = max((one[1:] @ one[:-1]) * (other[1:] @ other[:-1]), 0)
     count = max((len(one) - 3) * (1 - slowness) / (1 + slowness), _FEWEST_INDEPENDENT_FRAMES)
-    return bool(one @ other > math.tanh(tuning.SHARED_LIGHT_Z / math.sqrt(count)))
+    return bool(
+        one @ other
+        > max(math.tanh(tuning.SHARED_LIGHT_Z / math.sqrt(count)), tuning.LEAST_AGREEMENT)
+    )

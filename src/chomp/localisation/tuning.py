@@ -9,7 +9,8 @@ SUSPECT_SUM_VARIANCE = 1.5  # of the frames' totals, over what independent pixel
 SUSPECT_FRAME_SPREAD = 1.75  # of one frame, over the average frame's
 OUTLYING_Z = 4.0  # a frame is set aside if this far out …
 OUTLYING_SHARE = 0.25  # … in this share of its pixels
-SHARED_LIGHT_Z = 4.5  # how well two halves of the field must agree
+SHARED_LIGHT_Z = 3.5  # how surely distant quarters of the field must agree …
+LEAST_AGREEMENT = 0.25  # … and their least correlation
 FEWEST_PATCHES = 4  # in a smaller field, one source could pass for light that all of it shares
 
 # The background and single pixels.
@@ -18,7 +19,7 @@ ONE_SIDED_SHARE = 0.8  # of a block, on one side of the level, when the backgrou
 FEWEST_FLAT_PIXELS = 0.15  # the share near the level, under which no part is flat
 HOT_MEAN_Z = 6.5
 HOT_VARIANCE = 3.0  # in excess of the noise's, and in its units
-HOT_MARGIN = 3.0  # over the sharpest source that the basis can make …
+HOT_MARGINS = 3.0, 12.0  # over the sharpest source of smooth or of rough atoms …
 LEAST_HOT_RATIO = 0.25  # … and at least this share of the energy in the pixels around
 
 # A basis that does not quite fit.

@@ -101,18 +101,20 @@ def _filter_covariance(
 ) -> None:
     """Set ``matrix`` to the covariance of the whitened frames along ``rank`` of the vectors."""
     filters, matrix, lag_of = scratch.filters, scratch.matrix, geometry.lag_of
+    last = 0  # the last pixel that any filter uses
     for k in range(rank):
         for j in range(rank):
             matrix[k, j] = 0
         for i in range(len(lag_of)):
             filters[k, lag_of[i]] = scratch.vectors[first + k, i] * scratch.weight[i]
-    for i in range(len(lag_of)):
+            last = max(last, i if scratch.vectors[first + k, i] != 0 else 0)
+    for i in range(last + 1):
         row, at = data.row[slot + geometry.window[i]], np.uintp(lag_of[i])
         used = False
         for k in range(rank):
             used |= filters[k, at] != 0
         if used:
-            n_lags = np.uintp((lag_of[-1] - lag_of[i]) // 16 * 16 + 16)
+            n_lags = np.uintp((lag_of[last] - lag_of[i]) // 16 * 16 + 16)
             for k in range(rank):  # half of the form: this pixel with itself and those after it
                 half = -0.5 * data.covariance[row, 0] * filters[k, at]
                 for lag in range(n_lags):

@@ -1,4 +1,4 @@
-"""Kernels that add, drop, move and merge sources by their scores."""
+"""Kernels that add, drop, move and merge sources. They leave the scores around them stale."""
 
 import numpy as np
 
@@ -10,102 +10,70 @@ _TIE = 1e-9
 
 
 @subroutine
-def _score(geometry: Geometry, data: Data, state: State, scratch: Scratch, slot: int) -> float:
-    return assess(geometry, data, state, scratch, slot)[0]
-
-
-@subroutine
-def _announce(geometry: Geometry, data: Data, state: State, scratch: Scratch, slot: int) -> None:
-    """Bring the neighbours of a source that came or went up to date."""
-    for step in geometry.reach:
-        state.unsettled[slot + step] = step != 0
-        if state.watched[slot + step] or state.chosen[slot + step]:
-            state.score[slot + step] = _score(geometry, data, state, scratch, slot + step)
+def _announce(reach: np.ndarray, state: State, slot: int) -> None:
+    """Tell the neighbours of a source that it came or went."""
+    for d in range(len(reach)):
+        state.unsettled[slot + reach[d]] = reach[d] != 0
+        state.stale[slot + reach[d]] = True
 
 
 @lean_kernel
 def toggle_extremes(
-    geometry: Geometry,
-    data: Data,
-    state: State,
-    scratch: Scratch,
-    slots: np.ndarray,
-    adding: bool,
-    cutoff: float,
-    limit: int,
+    reach: np.ndarray, state: State, slots: np.ndarray, adding: bool, limit: int
 ) -> int:
     """Add the slots that are strongest in their reach, or drop the weakest; return how many."""
     sign, n_toggled = 1 if adding else -1, 0
     for slot in slots:
-        merit = sign * state.score[slot]
-        extreme = n_toggled < limit and merit >= sign * cutoff
-        for d in range(len(geometry.reach)):
-            other = slot + geometry.reach[d]
+        extreme = n_toggled < limit and not state.stale[slot]
+        for d in range(len(reach) if extreme else 0):
+            other = slot + reach[d]
             if state.watched[other] and not state.chosen[other] if adding else state.chosen[other]:
-                extreme &= sign * state.score[other] <= merit
+                extreme &= sign * state.score[other] <= sign * state.score[slot]
         if extreme:
             n_toggled += 1
             state.chosen[slot] = adding
-            _announce(geometry, data, state, scratch, slot)
+            _announce(reach, state, slot)
     return n_toggled
 
 
-@subroutine
-def _best_rival(geometry: Geometry, data: Data, state: State, scratch: Scratch, slot: int) -> int:
-    """Return the free slot that scores most, a move from ``slot`` or, by small moves, uphill."""
-    best, to_beat = slot, _score(geometry, data, state, scratch, slot) * (1 + _TIE)
-    while True:
-        start = best
-        for step in geometry.moves:
-            rival = start + step
-            if step != 0 and state.allowed[rival] and not state.chosen[rival]:
-                score = _score(geometry, data, state, scratch, rival)
-                if score > to_beat:
-                    best, to_beat = rival, score * (1 + _TIE)
-        if best == start or len(geometry.moves) == len(geometry.rivals):
-            return best
-
-
 @lean_kernel
-def move(geometry: Geometry, data: Data, state: State, scratch: Scratch, slots: np.ndarray) -> int:
-    """Move each source to the best position that overlaps it; return how many moved."""
-    n_moved = 0
-    for slot in slots:
-        state.chosen[slot] = False
-        best = _best_rival(geometry, data, state, scratch, slot)
-        state.chosen[best] = True
-        state.unsettled[best] = False
-        if best != slot:
-            n_moved += 1
-            _announce(geometry, data, state, scratch, slot)
-            _announce(geometry, data, state, scratch, best)
-    return n_moved
-
-
-@lean_kernel
-def merge(
-    geometry: Geometry, data: Data, state: State, scratch: Scratch, slots: np.ndarray, cutoff: float
+def replace(
+    geometry: Geometry, data: Data, state: State, scratch: Scratch, pairs: np.ndarray, cutoff: float
 ) -> int:
-    """Replace two overlapping sources by one that leaves both under ``cutoff``; count the pairs.
+    """Put one source in the place of each pair, where that is better; return how many changed.
 
-    With smooth atoms, two positions on either side of a source can stand in for it together.
+    A source that is paired with itself moves to the best position near it. Two that overlap are
+    merged if one between them leaves both under ``cutoff``: with smooth atoms, two positions on
+    either side of a source can stand in for it together.
     """
-    n_merged = 0
-    for slot in slots:
-        for d in range(len(geometry.rivals) // 2):
-            other = slot + geometry.rivals[d]
-            if not (state.chosen[slot] and state.chosen[other]):
-                continue
-            state.chosen[slot] = state.chosen[other] = False
-            best = _best_rival(geometry, data, state, scratch, slot)
-            if best != slot and best != other:
-                state.chosen[best] = True
-                first = _score(geometry, data, state, scratch, slot)
-                if max(first, _score(geometry, data, state, scratch, other)) < cutoff:
-                    n_merged += 1
-                    for changed in (slot, other, best):
-                        _announce(geometry, data, state, scratch, changed)
-                    continue
-                state.chosen[best] = False
+    n_changed = 0
+    for i in range(len(pairs)):
+        slot, other = pairs[i, 0], pairs[i, 1]
+        if not (state.chosen[slot] and state.chosen[other]):
+            continue
+        state.chosen[slot] = state.chosen[other] = False
+        best, start, to_beat = slot, -1, assess(geometry, data, state, scratch, slot)[0]
+        # Small moves go on uphill; one that reaches every rival is made once.
+        while start < 0 or (best != start and len(geometry.moves) < len(geometry.rivals)):
+            start = best
+            for d in range(len(geometry.moves)):
+                rival = start + geometry.moves[d]
+                if rival != start and state.allowed[rival] and not state.chosen[rival]:
+                    score = assess(geometry, data, state, scratch, rival)[0]
+                    if score > to_beat * (1 + _TIE):
+                        best, to_beat = rival, score
+        state.chosen[best] = True
+        is_better = best != slot and best != other
+        for end in range(0 if slot == other else 2):
+            is_better = (
+                is_better and assess(geometry, data, state, scratch, pairs[i, end])[0] < cutoff
+            )
+        if is_better:
+            n_changed += 1
+            for changed in (slot, other, best):
+                _announce(geometry.reach, state, changed)
+        else:
+            state.chosen[best] = False
             state.chosen[slot] = state.chosen[other] = True
-    return n_merged
+            state.unsettled[slot] &= slot != other
+    return n_changed

@@ -57,7 +57,7 @@ class Data(NamedTuple):
 class State(NamedTuple):
     """By slot: its score, may it be a source, is it one, and have its neighbours changed.
 
-    Scores are kept up to date for the sources and the ``watched`` slots.
+    Scores are kept up to date for the sources and the ``watched`` slots; ``stale`` marks those due.
     """
 
     score: np.ndarray
@@ -65,6 +65,7 @@ class State(NamedTuple):
     watched: np.ndarray
     chosen: np.ndarray
     unsettled: np.ndarray
+    stale: np.ndarray
 
 
 class Scratch(NamedTuple):

@@ -1,5 +1,7 @@
 """Estimate the background and each pixel's noise from what the chosen sources leave."""
 
+import math
+
 import numpy as np
 
 from chomp.localisation.covariance import LocalMoments
@@ -12,6 +14,11 @@ from chomp.localisation.refit.texture import texture
 _ROUNDING = 1e-6  # the share of a pixel's variance that single precision leaves in doubt
 _OUTLIER_Z = 3.5
 _CAUTION = 2.0  # times the relative variance of an estimated noise variance
+# Tuned on the paper's fields with sources of variance 0.1 and no mean.
+_FAINT_Z = 2.5  # in standard errors of a variance
+_LEAST_SHARE = 0.8
+_FAINTEST_MEAN = 0.02  # a coefficient's squared mean, in standard errors
+_TELLING_MEAN = 2.0  # likewise; above it, the test's own score ranks as well
 _SMALL_SHIFT = 0.05  # in standard errors of a pixel's mean
 
 
@@ -41,9 +48,26 @@ class Calibration:
             self.variance = np.maximum(np.ravel(noise_std) ** 2, self._floor)
         self.texture = self._texture(moments.mean)
 
-    def apply(self, search: Search) -> None:
-        """Score ``search`` under the present estimates."""
+    def apply(self, search: Search, least: float = 0.0) -> None:
+        """Score ``search`` under the present estimates, from the score ``least`` up."""
         search.assume(self.background, self.texture, self.variance, self.correlation)
+        search.rescore(least)
+
+    def apply_to_faint(self, search: Search, n_coefficients: int) -> None:
+        """Score ``search`` for ranking sources that are known to be there, but too faint to test.
+
+        Means count as far as the field has any. Variances count from somewhat under the noise,
+        since chance takes a faint source's below it in some directions.
+        """
+        moments = self._moments
+        squares = (moments.mean - self.background) ** 2 * moments.n_mean_samples / self.variance
+        excess = squares.sum() - len(squares) - math.sqrt(2 * len(squares))
+        strength = max(excess / n_coefficients, _FAINTEST_MEAN)
+        if strength > _TELLING_MEAN:
+            return
+        share = max(1 - _FAINT_Z * math.sqrt(2 / moments.n_samples), _LEAST_SHARE)
+        texture = self.texture * (1 + 1 / strength) / share
+        search.assume(self.background, texture, share * self.variance, self.correlation)
         search.rescore()
 
     def refine(self, search: Search) -> bool:

@@ -18,6 +18,7 @@ from chomp.localisation.sources import Allowances
 FirstPicks = Callable[[int], tuple[np.ndarray, np.ndarray]]
 
 _MAX_CALIBRATIONS = 6
+_HOPELESS = 0.2  # of the threshold
 _SPARE_PICKS = 16
 
 
@@ -29,6 +30,12 @@ class Detection:
     operator: PatchOperator
     search: Search
     calibration: Calibration
+
+    def resize(self, n_sources: int) -> None:
+        """Make the sources so many. If most of them fail the test, rank them as faint ones."""
+        if n_sources > 2 * len(self.search.chosen()):
+            self.calibration.apply_to_faint(self.search, n_sources * self.operator.n_atoms)
+        self.search.resize(n_sources)
 
     def centres(self, positions: np.ndarray) -> np.ndarray:
         """Return these sources' centres between pixels, or on them if the atoms are rough."""
@@ -69,9 +76,12 @@ def detect(
         if listener := progress_listener.get():
             listener(done, _MAX_CALIBRATIONS)
         before = search.chosen()
+        # Under plain noise a better calibration lifts no hopeless position over the threshold.
+        is_plain = calibration.texture == 1 and not calibration.correlation.size
+        least = _HOPELESS * threshold if done and is_plain and not n_expected else 0.0
         if done and not calibration.refine(search):
             break
-        calibration.apply(search)
+        calibration.apply(search, least)
         search.settle(threshold)
         if done != 1 and np.array_equal(before, search.chosen()):
             break

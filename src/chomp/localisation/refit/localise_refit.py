@@ -63,7 +63,7 @@ def localise_refit(
         found = detect(moments, operator, noise_map, false_alarm_rate, n_sources)
         level, allowances = read.background.level.mean(), read.allowances
     if n_sources is not None:
-        found.search.resize(n_sources)
+        found.resize(n_sources)
     return ranked(found.search.chosen(), found, level, allowances)
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from chomp.localisation.covariance import LocalMoments, lag_shape, window_shape
-from chomp.localisation.levels import QUIET_SHARE, densest_value, noise_level
+from chomp.localisation.levels import QUIET_SHARE, densest_value
 from chomp.localisation.patches import PatchOperator, box_offsets
 
 INDEPENDENT = np.zeros((0, 0))
@@ -14,7 +14,7 @@ _FEWEST_FRAMES = 8
 _FEWEST_PAIRS = 16
 _MOST_PAIRS = 1021  # a prime, so that the pairs do not fall in step with the rows
 _SIGNIFICANT_Z = 5.0
-_USUAL_Z = 4.0
+_USUAL_Z = 5.0
 _PLAIN_CORRELATION = 0.15  # on average over calm pixels, which faint sources cannot reach
 _LEAST_VARIANCE = 0.4
 _NEGLIGIBLE = 0.5  # in standard errors of one pair's correlation
@@ -37,9 +37,8 @@ def noise_correlation(
     spread = (moments.n_samples - 3) ** -0.5
     box, live = lag_shape(operator.patch_shape), moments.variance > 0
     # Pixels that vary no more than most hold no strong source, whatever was chosen.
-    level = noise_level(moments.mean, moments.variance, moments.n_samples) ** 2
-    usual = max(level * (1 + _USUAL_Z * spread), np.quantile(moments.variance[live], QUIET_SHARE))
-    calm = live & (moments.variance <= usual)
+    lower_quartile = np.sort(moments.variance[live])[int(QUIET_SHARE * live.sum())]
+    calm = live & (moments.variance <= lower_quartile * (1 + _USUAL_Z * spread))
     quiet = live if quiet is None else live & quiet
 
     def sample(lag: int, usable: np.ndarray) -> np.ndarray:

@@ -16,9 +16,9 @@ from chomp.localisation.refit.noise_correlation import INDEPENDENT
 from chomp.localisation.sums import PRODUCTS_WORTH_A_THREAD, round_up
 
 # Each score has its own window, so there is no common objective to rule out a cycle.
-_MAX_ROUNDS = 40
+_MAX_ROUNDS = 80
 _MAX_MOVE_ROUNDS = 4
-_ROUNDS_PER_GHOST_CHECK = 8
+_ROUNDS_PER_GHOST_CHECK = 12
 _FEWEST_SAMPLES_FOR_GHOSTS = 50
 _GHOST_FACTOR = 3.0  # by which a ghost passes the threshold, and by which its discount fails it
 _MISFIT_FROM = 6.0  # a score that is under any threshold needs no discount
@@ -90,7 +90,7 @@ class Search:
             moments.covariance,
         )
         self._data.row[self._pixel_slots] = np.arange(len(self._pixel_slots))
-        self._state = State(np.zeros(n_slots), *np.zeros((4, n_slots), bool))
+        self._state = State(np.zeros(n_slots), *np.zeros((5, n_slots), bool))
         self._state.watched[self._slots[candidates]] = True
         self._state.allowed[self._slots if climbs else self._slots[candidates]] = True
         self._scratch = self._new_scratch()
@@ -104,10 +104,10 @@ class Search:
         self._data.mean[self._pixel_slots] = self._moments.mean - background
         self._data.weight[self._pixel_slots] = noise_variance**-0.5
 
-    def rescore(self) -> None:
-        """Score the sources and the positions on watch afresh."""
-        slots = np.flatnonzero(self._state.watched | self._state.chosen)
-        self._state.score[slots] = self._assess(slots, self._data)[:, 0]
+    def rescore(self, least: float = 0.0) -> None:
+        """Score afresh the sources, and the positions on watch that had at least this score."""
+        self._state.stale[:] = ~(self._state.score < least) | self._state.chosen
+        self._refresh()
 
     def energies(self, positions: np.ndarray, alternatives: np.ndarray) -> np.ndarray:
         """Return the energy that each source would explain at each of its row of alternatives."""
@@ -188,10 +188,9 @@ class Search:
         if self._data.misfit_from < math.inf or self._data.n_frames < _FEWEST_SAMPLES_FOR_GHOSTS:
             return False
         sources, by_variance = self._pool(False), self._data._replace(mean_frames=0.0)
-        plain = self._assess(sources, by_variance)[:, 0]
-        strong = plain > _GHOST_FACTOR * threshold
-        discounted = self._assess(sources[strong], by_variance._replace(misfit_from=0.0))[:, 0]
-        n_ghosts = np.count_nonzero(discounted < threshold / _GHOST_FACTOR)
+        discounted = self._assess(sources, by_variance._replace(misfit_from=0.0))[:, 0]
+        plain = self._assess(sources[discounted < threshold / _GHOST_FACTOR], by_variance)[:, 0]
+        n_ghosts = np.count_nonzero(plain > _GHOST_FACTOR * threshold)
         return n_ghosts > max(1, tuning.GHOST_SHARE * len(sources))
 
     def _assess(self, slots: np.ndarray, data: Data) -> np.ndarray:
@@ -222,14 +221,31 @@ class Search:
         if not slots.size:
             return 0
         limit = limit or len(slots)
-        return _search_kernels.toggle_extremes(*self._tables, slots, adding, cutoff, limit)
+        n_toggled = _search_kernels.toggle_extremes(
+            self._geometry.reach, self._state, slots, adding, limit
+        )
+        self._refresh()
+        return n_toggled
 
     def _move(self) -> int:
         slots = np.flatnonzero(self._state.chosen & self._state.unsettled)
-        return _search_kernels.move(*self._tables, slots) if slots.size else 0
+        return self._replace(slots.repeat(2).reshape(-1, 2), 0.0)
 
     def _merge(self, cutoff: float) -> int:
-        return _search_kernels.merge(*self._tables, np.flatnonzero(self._state.chosen), cutoff)
+        slots, rivals = self._pool(False), self._geometry.rivals
+        source, step = np.nonzero(self._state.chosen[slots[:, None] + rivals[: len(rivals) // 2]])
+        return self._replace(np.column_stack([slots[source], slots[source] + rivals[step]]), cutoff)
+
+    def _replace(self, pairs: np.ndarray, cutoff: float) -> int:
+        if n_changed := len(pairs) and _search_kernels.replace(*self._tables, pairs, cutoff):
+            self._refresh()
+        return n_changed
+
+    def _refresh(self) -> None:
+        state = self._state
+        slots = np.flatnonzero(state.stale & (state.watched | state.chosen))
+        state.score[slots] = self._assess(slots, self._data)[:, 0]
+        state.stale[:] = False
 
     @property
     def _tables(self) -> tuple[Geometry, Data, State, Scratch]:
