@@ -1,7 +1,6 @@
 """``sources.h5``: the sources of one field."""
 
 import json
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -51,10 +50,9 @@ def read_sources(path: str | Path) -> Sources:
         settings = json.loads(file.attrs["settings"])
     stored.setdefault("positions", stored["locations"].astype(float))
     stored |= {"allowances": allowances, "settings": settings}
-    for kind in (LassoSources, RefitSources, Sources):
-        if fields(kind)[-1].name in stored:
-            break
-    return kind(**{each.name: stored.get(each.name) for each in fields(kind)})
+    if "penalty" in stored:
+        return LassoSources(**stored)
+    return RefitSources(**stored) if "background" in stored else Sources(**stored)
 
 
 def _datasets(group: h5py.Group) -> dict[str, Any]:

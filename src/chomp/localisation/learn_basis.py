@@ -95,7 +95,7 @@ def _standardised(frames: Frames, patch_shape: tuple[int, ...]) -> np.ndarray:
     # Screening needs only to know how sharp a source can be: a patch's worth of light in 3 pixels.
     sharpest = np.zeros((1, *patch_shape))
     sharpest.flat[:3] = 1
-    read = screen(frames, PatchOperator(sharpest, frames.shape[1:]), tuple)
+    read = screen(frames, PatchOperator(sharpest, frames.shape[1:]), lambda: ())
     seen, background = read.seen, read.background
     run = math.ceil(seen.n_frames / max(_MOST_VALUES // len(seen.mean), _FEWEST_RUNS))
     runs = []
@@ -127,7 +127,7 @@ def _first_guesses(
     energy = ndimage.uniform_filter(np.mean(data**2, axis=0), patch_shape, mode="constant")
     half = np.array(patch_shape) // 2
     energy = energy[*map(slice, half, energy.shape - half)]
-    guesses = []
+    guesses: list[np.ndarray] = []
     while len(guesses) < _N_STARTS and energy.max() > -np.inf:
         corner = np.array(np.unravel_index(energy.argmax(), energy.shape))
         patches = data[:, *map(slice, corner, corner + patch_shape)].astype(float)
@@ -153,9 +153,9 @@ def _improve(
     varying = courses - courses.mean(axis=1, keepdims=True)
     is_own = _are_no_echoes(varying @ varying.T / len(data), operator, positions)
     if not is_own.all():
-        positions, own = positions[is_own], np.repeat(is_own, n_atoms)
-        gram, design = gram[np.ix_(own, own)], design[np.flatnonzero(own)]
-        courses = cho_solve(cho_factor(gram + _RIDGE * np.eye(len(gram))), projections[own])
+        positions, kept = positions[is_own], np.repeat(is_own, n_atoms)
+        gram, design = gram[np.ix_(kept, kept)], design[np.flatnonzero(kept)]
+        courses = cho_solve(cho_factor(gram + _RIDGE * np.eye(len(gram))), projections[kept])
     moments = courses @ courses.T / len(data)
 
     # Each source's images: what the frames hold along its courses once the others are out.

@@ -35,7 +35,7 @@ def time_courses(frames: Frames | ArrayLike, basis: ArrayLike, locations: ArrayL
     courses = np.full((frames.shape[0], len(positions), operator.n_atoms), np.nan)
     if not courses.size:
         return courses
-    read = screen(frames, operator, tuple)
+    read = screen(frames, operator, lambda: ())
     is_used = np.ones(operator.field_shape)
     is_used[*read.allowances.pixels_set_aside.T] = 0
     design = (operator.design(positions) * is_used.ravel()).tocsr()

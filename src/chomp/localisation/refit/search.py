@@ -150,7 +150,7 @@ class Search:
             if cost <= _MOST_PRODUCTS_PER_PIXEL * len(geometry.patch):
                 out[:2, covered] = [np.interp(covered, measured, row) for row in left[:2]]
             out[:, measured], is_measured[measured] = left, True
-        return Residuals(*out, is_measured)
+        return Residuals(out[0], out[1], out[2], out[3], is_measured)
 
     def settle(self, threshold: float) -> None:
         """Add, move, drop and merge until the sources are those that reach ``threshold``."""
@@ -190,7 +190,7 @@ class Search:
         sources, by_variance = self._pool(False), self._data._replace(mean_frames=0.0)
         discounted = self._assess(sources, by_variance._replace(misfit_from=0.0))[:, 0]
         plain = self._assess(sources[discounted < threshold / _GHOST_FACTOR], by_variance)[:, 0]
-        n_ghosts = np.count_nonzero(plain > _GHOST_FACTOR * threshold)
+        n_ghosts = int(np.count_nonzero(plain > _GHOST_FACTOR * threshold))
         return n_ghosts > max(1, tuning.GHOST_SHARE * len(sources))
 
     def _assess(self, slots: np.ndarray, data: Data) -> np.ndarray:
