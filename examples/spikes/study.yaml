@@ -17,10 +17,10 @@ sweeps:
         - spikes/gcamp8s_122hz.h5
     methods: &methods
       - {name: fcss, label: FCSS}
-      - {name: "peers:oasis", label: OASIS AR(1)}
-      - {name: "peers:oasis", label: OASIS AR(2), rise: true}
-      - {name: "peers:oasis", label: OASIS AR(1) dated, dated: true}
-      - {name: "peers:oasis", label: OASIS AR(2) dated, rise: true, dated: true}
+      - {name: "peers:oasis", label: OASIS AR(1), seconds_per_trial: 1}
+      - {name: "peers:oasis", label: OASIS AR(2), rise: true, seconds_per_trial: 1}
+      - {name: "peers:oasis", label: OASIS AR(1) dated, dated: true, seconds_per_trial: 1}
+      - {name: "peers:oasis", label: OASIS AR(2) dated, rise: true, dated: true, seconds_per_trial: 1}
       # - {name: "mine:deconvolve"}    # yours, as f(traces, frame_rate) in mine.py
     figures: &figures
       - {name: medians, kind: "medians:draw"}

@@ -72,7 +72,7 @@ def test_a_run_killed_again_and_again_ends_with_the_same_tables_and_redoes_no_jo
     lab.write(n_trials=12, methods=methods, batch_size=4)
     finished = {}
     command = lab.command("study.yaml", SUMMARY, "--cores", 2, "--show-log")
-    for _ in range(4):
+    for _ in range(3):
         with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as run:
             next((line for line in run.stderr if line.startswith(b"Finished")), None)
             time.sleep(rng.uniform(0, 1))

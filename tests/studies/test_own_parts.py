@@ -215,6 +215,7 @@ def test_a_broken_contract_names_the_part_and_the_key(lab, scene, method, metric
     [
         ({"scene": "mine:absent"}, "scene: cannot import it: AttributeError"),
         ({"scene": "broken:scene"}, "cannot import it: SyntaxError"),
+        ({"methods": ["mine:late"]}, "broken.py: line 1: invalid syntax"),
         ({"scene": "mine:nothing"}, "its signature () cannot take (rng)"),
         ({"scene": "mine:two"}, "scene: second: this key is required"),
         ({"scene": {"name": "mine:one", "with": 1}}, "unknown key 'with'; did you mean 'width'?"),
@@ -237,7 +238,8 @@ def test_a_broken_contract_names_the_part_and_the_key(lab, scene, method, metric
 def test_a_part_that_cannot_be_called_is_refused_before_any_job(lab, sweep, message):
     lab.code("def (", "broken.py").code(
         "NUMBER = 1\ndef nothing(): ...\ndef one(rng, width=1): ...\ndef two(first, second): ...\n"
-        "def three(first, second, third): ...\nrecall = two"
+        "def three(first, second, third): ...\nrecall = two\n"
+        "def late(frames, basis): import broken"
     )
     with pytest.raises(ValueError, match=re.escape(message)):
         lab.write(**sweep).plan()

@@ -133,8 +133,8 @@ def _watch(console: Console, jobs: Jobs, log: Path, has_ended: threading.Event) 
         while True:
             is_last = has_ended.wait(max(_SECONDS_BETWEEN_LOOKS, len(jobs) / 1000))
             for message in _FOR_THE_USER.findall(file.read()):
-                if message not in said:
-                    said.add(message)
+                if (subject := message.partition(":")[0]) not in said:
+                    said.add(subject)
                     console.print(message)
             if is_last:
                 return

@@ -126,7 +126,10 @@ def _package_of(module: str, path: Path) -> list[str]:
 
 
 def _imports_of(module: str, path: Path) -> list[str]:
-    statements = ast.parse(path.read_bytes()).body
+    try:
+        statements = ast.parse(path.read_bytes()).body
+    except SyntaxError as error:
+        raise ValueError(f"cannot import {path}: line {error.lineno}: {error.msg}") from None
     skipped = _FOR_PEOPLE if module.startswith("chomp.") else ()
     return list(_imported_names(statements, _package_of(module, path), skipped))
 
