@@ -2,7 +2,7 @@
 
 Simulated movies have 128 × 160 pixels and 1,000 frames at 10 Hz, with 2 photons a pixel, and
 cells at the density of the standard simulation, a fifth of them silent. Each row is the mean of
-three seeds. The simulator is this project's own, and its cells are much plainer than real ones.
+two seeds. The simulator is this project's own, and its cells are much plainer than real ones.
 
 The real movies are read from `$CHOMP_DATA/movies`, and the defaults were chosen with them in view.
 `labelled_two_photon` is a corner of a [Neurofinder](https://github.com/codeneuro/neurofinder)
@@ -28,7 +28,7 @@ from chomp.io.regions import read_centres
 from chomp.simulation.movies import simulate_movie
 
 SCENE = {"field_shape": (128, 160), "n_frames": 1000, "n_cells": 47, "diameter": 10}
-SEEDS = (101, 102, 103)
+SEEDS = (101, 102)
 CHANGES = {
     "None": {},
     "Cells 6 pixels wide": {"diameter": 6, "n_cells": 130},

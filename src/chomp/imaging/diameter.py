@@ -24,7 +24,7 @@ class Measurement:
     size: np.ndarray
     n_cells: float
     extent: float
-    """Their widths laid end to end, over the whole image: the most are seen at the right size."""
+    """Their widths laid end to end, over the whole image. It is largest at the right size."""
 
 
 def settle_size(
@@ -41,6 +41,8 @@ def settle_size(
     outline_areas
         The number of pixels in each outline that the user gave.
     """
+    if diameter is not None and _is_plainly_right(images[0], np.broadcast_to(diameter, 2)):
+        return np.broadcast_to(diameter, 2), ()
     seen = measure(images)
     is_usable = seen.n_cells >= _TO_ESTIMATE
     aspect = seen.size[0] / seen.size[1]
@@ -87,6 +89,17 @@ def describe(size: np.ndarray) -> str:
     return " × ".join(dict.fromkeys(f"{round(side, 1):g}" for side in np.atleast_1d(size)))
 
 
+def _is_plainly_right(image: np.ndarray, size: np.ndarray) -> bool:
+    """Confirm a size at a fraction of the cost of `measure`."""
+    seen = _look(image, size, _VIEWS[0])
+    ratios = seen.size / size
+    if seen.n_cells < _TO_STRETCH or np.abs(np.log(ratios)).max() > np.log(tuning.MIN_OBLONG):
+        return False
+    # What was seen may be the boutons among cells that are twice as wide.
+    is_round = ratios.max() / ratios.min() < np.sqrt(tuning.MIN_OBLONG)
+    return is_round and seen.extent > _look(image, 2 * size, _VIEWS[0]).extent
+
+
 def _measure_within(images: list[np.ndarray], view: float) -> Measurement:
     """Try sizes on each image, and refine the one at which the most cells are seen."""
     largest = min(max(_FIRST_TRIAL, min(images[0].shape) / 2), _MAX_TRIAL)
@@ -98,7 +111,8 @@ def _measure_within(images: list[np.ndarray], view: float) -> Measurement:
     ]
     best, image = max(trials, key=lambda trial: trial[0].extent)
     for _ in range(_N_REFINEMENTS):
-        best = _look(image, best.size, view)
+        closer = _look(image, best.size, view)
+        best = closer if closer.n_cells else best
     return best
 
 

@@ -1,5 +1,7 @@
 """Demix the binned movie, to learn the cells' surrounds and to tell which of them fire."""
 
+import warnings
+
 import numpy as np
 
 from chomp.compiled import map_threads
@@ -36,5 +38,7 @@ def read_out(cells: Selection, survey: Survey) -> tuple[np.ndarray, np.ndarray]:
         return trace - around[1:] @ weights
 
     traces = np.column_stack(map_threads(clean, range(n_cells)))
-    events = deconvolve(traces, frame_rate=1 / survey.bin_seconds).event_columns
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # about our bins, not the user's data
+        events = deconvolve(traces, frame_rate=1 / survey.bin_seconds).event_columns
     return surrounds, np.bincount(events["trace"], minlength=n_cells) > 0

@@ -43,7 +43,7 @@ def search(
     """Find the cell bodies and other sources. The survey's bins lose their background."""
     grid = survey.grid
     if survey.bins is None:
-        nothing = Findings([], [], [], shapes.learn_basis([], grid.diameter))
+        nothing = Findings([], [], [], shapes.learn_atoms([], grid.diameter))
         return _add_shown(nothing, survey.mean_image, survey, threshold)
     trusted = grid.shrink(~survey.live) == 0
     residual = Residual(survey.bins, survey.bin_seconds, trusted, grid.diameter)
@@ -69,7 +69,7 @@ def _search_activity(
     grid, width = survey.grid, survey.grid.diameter
     activity = ActivitySearch(residual, threshold)
     atoms = (
-        shapes.learn_basis([], width) if basis is None else shapes.rescale(basis, 1 / grid.scale)
+        shapes.learn_atoms([], width) if basis is None else shapes.rescale(basis, 1 / grid.scale)
     )
     images = [grid.enlarge(image, activity.pool) for image in activity.grow(atoms)]
     if basis is None:
@@ -112,4 +112,4 @@ def _learn(
         light = np.maximum(mean - ndimage.gaussian_filter(mean, diameter), 0)
         patches += list(shapes.cut_patches(light, examples, diameter))
     patches += [shapes.cut_patches(f.weights, f.centre - f.corner, diameter)[0] for f in footprints]
-    return shapes.learn_basis(patches, diameter)
+    return shapes.learn_atoms(patches, diameter)

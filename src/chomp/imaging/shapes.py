@@ -45,7 +45,7 @@ def roundness(image: np.ndarray, distance: np.ndarray, diameter: float) -> float
     return float(explained / (values @ values or np.inf))
 
 
-def learn_basis(patches: list[np.ndarray], diameter: float) -> np.ndarray:
+def learn_atoms(patches: list[np.ndarray], diameter: float) -> np.ndarray:
     """Return the leading eigenvectors of patches centred on cells, and of a few discs and rings.
 
     With no patches this is the first guess. The first atom is the typical cell.

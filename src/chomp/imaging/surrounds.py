@@ -14,7 +14,7 @@ from chomp.imaging.grid import Grid
 _BLOCKS_PER_DIAMETER = 2.5
 REACH = 5  # of a surround from its cell, in blocks
 SIDE = 2 * REACH + 1
-_BINS_PER_PATTERN = 6
+_BINS_PER_PATTERN = 4
 _MAX_PERSISTENCE = 0.9
 _N_ROUNDS = 3
 
@@ -84,10 +84,14 @@ def _quiet(steps: np.ndarray) -> np.ndarray:
 
 
 def _patterns(light: np.ndarray) -> tuple[np.ndarray, float]:
-    """Return the principal components that stand above noise, and the energy of one of noise."""
+    """Return the leading principal components, and the energy of one that is mere noise.
+
+    Wherever some stand clear of the noise, about as many more lie just within it.
+    """
     n_bins, n_blocks = light.shape
     energies, vectors = np.linalg.eigh(light.T @ light)
     noise = float(np.median(energies[-min(light.shape) :]))
     edge = (1 + np.sqrt(min(light.shape) / max(light.shape))) ** 2  # of Marchenko and Pastur's law
-    count = min(np.sum(energies > edge * noise), n_bins // _BINS_PER_PATTERN) if noise > 0 else 0
+    n_clear = np.sum(energies > edge * noise) if noise > 0 else 0
+    count = min(2 * n_clear, n_blocks // 2, n_bins // _BINS_PER_PATTERN)
     return vectors[:, n_blocks - count :], noise
