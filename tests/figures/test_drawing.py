@@ -14,10 +14,10 @@ SEVEN = [10, 32, 100, 316, 1000, 3162, 10000]
 OWN = """
 from matplotlib.figure import Figure
 
-def draw(results, y=1):
+def draw(results, colours, y=1):
     figure = Figure(figsize=(10, 5))
     axes = figure.subplots()
-    axes.plot([1, 2], [3, y], label="=line")
+    axes.plot([1, 2], [3, y], label="=line", color=colours["refit"])
     axes.bar([5], [-2], bottom=1)
     axes.axhline(0)
     return figure
@@ -118,6 +118,7 @@ def test_a_users_function_gets_the_width_and_a_table_of_its_values(made_up, monk
     (sweep.folder / "own_figures.py").write_text(OWN)
     monkeypatch.syspath_prepend(sweep.folder)
     sweep.draw({"name": "mine", "kind": "own_figures:draw", "y": 4}, width_mm=127)
+    assert sweep.figure("mine").axes[0].lines[0].get_color() == sweep.plan().colours["refit"]
     assert list(sweep.figure("mine").get_size_inches()) == [5, 2.5]
     assert sweep.table("mine").values.tolist() == [
         [0, "'=line", 1, 3],

@@ -18,7 +18,7 @@ from chomp.plots.ticks import level_ticks, number_ticks, suits_log_scale
 
 _MARKERS = "osD^v<>Pp*hd"
 _DASHES: tuple[Any, ...] = ("-", (0, (4, 2.5)), (0, (1, 2)), (0, (4, 3, 1, 3)), (0, (1, 5)))
-_HIDDEN_WITHIN = 0.012  # of a panel's height: about the width of a line
+_HIDDEN_WITHIN = 0.02  # of a panel's height: a little over the width of a line
 _DODGE = 0.013  # of a panel's width, between the series at one value of x
 _MARGIN = 0.06
 _MOST_MARKED_POINTS = 40

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, rcParams
@@ -51,7 +52,11 @@ def draw_heatmaps(chart: Chart) -> Figure:
         meshes += [_draw_cells(panel, (len(y_labels), len(x_labels)), norm) for panel in own]
         n_lines = len({panel.axes.get_subplotspec().rowspan.start for panel in own})  # type: ignore[union-attr]
         length = min(n_lines * height, em(_LONGEST_BAR_EM))
-        shape = {"shrink": length / (n_lines * height), "aspect": length / em(0.9), "pad": 0.02}
+        shape: dict[str, Any] = {
+            "shrink": length / (n_lines * height),
+            "aspect": length / em(0.9),
+            "pad": 0.02,
+        }
         bar = figure.colorbar(meshes[-1], ax=[panel.axes for panel in own], label=metric, **shape)
         number_ticks(bar.ax.yaxis)
     for panel in panels:
@@ -116,7 +121,8 @@ def _write_values(figure: Figure, meshes: Sequence[QuadMesh]) -> None:
     small, to_points = FontProperties(size="small"), POINTS_PER_INCH / figure.dpi
     cells = []
     for mesh in meshes:
-        means, axes = np.ma.asarray(mesh.get_array()), mesh.axes
+        means: np.ma.MaskedArray = np.ma.asarray(mesh.get_array())
+        axes = mesh.axes
         assert isinstance(axes, Axes)
         width, height = np.divide(axes.bbox.size, means.shape[::-1]) * to_points
         for (y, x), mean in np.ma.ndenumerate(means):

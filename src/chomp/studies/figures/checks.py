@@ -6,7 +6,8 @@ import pkgutil
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,8 +52,13 @@ def checked(
     return figure
 
 
-def own_function(figure: Declaration, folder: Path) -> Callable[..., Any]:
-    """Import a user's drawing function, which may lie in ``folder``, and check its signature."""
+def own_function(
+    figure: Declaration, folder: Path, colours: Mapping[str, str]
+) -> Callable[[Any], Any]:
+    """Import a user's drawing function, which may lie in ``folder``, and give it its settings.
+
+    One that names a parameter ``colours`` is given the methods' colours too.
+    """
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
     try:
@@ -60,12 +66,14 @@ def own_function(figure: Declaration, folder: Path) -> Callable[..., Any]:
     except Exception as error:
         raise ValueError(f"cannot import {figure.kind}: {type(error).__name__}: {error}") from None
     try:
-        inspect.signature(function).bind("results", **figure.settings)
+        signature = inspect.signature(function)
+        offered = {"colours": dict(colours)} if "colours" in signature.parameters else {}
+        signature.bind("results", **offered | figure.settings)
     except TypeError as error:
         raise ValueError(
             f"{figure.kind} is called with the results and its settings, but: {error}"
         ) from None
-    return function
+    return partial(function, **offered | figure.settings)
 
 
 def matching_values(values: Sequence[Any], wanted: Any, column: str) -> list[Any]:

@@ -154,8 +154,8 @@ class Drawer:
         return replace(drawn, caption=f"{entry.caption} {drawn.caption}".strip())
 
     def _draw_own(self, declaration: Declaration) -> Drawn:
-        function = own_function(declaration, self.plan.folder)
-        match returned := function(self.results, **declaration.settings):
+        function = own_function(declaration, self.plan.folder, self.plan.colours)
+        match returned := function(self.results):
             case Figure():
                 drawn = Drawn(returned, plotted_values(returned))
             case (Figure() as made, pd.DataFrame() as values):

@@ -120,7 +120,7 @@ def _checked(figure: Declaration, sweep: SweepRequest, style: Style, folder: Pat
     metrics = [*sweep.design.metrics, *TIMING_METRICS * sweep.is_timed]
     figure = checked(figure, sweep.task, sweep.design, metrics, own_source)
     if figure.is_own:
-        own_function(figure, folder)
+        own_function(figure, folder, colours={})
     return figure
 
 

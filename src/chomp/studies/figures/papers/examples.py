@@ -50,7 +50,7 @@ def reconstruction(results: SweepResults, looks: Looks) -> Drawn:
     recorded, spikes = truth.get("recorded", truth["states"]), truth.get("innovations")
     excerpts = []
     for index in shown.most_active(_N_TRACES):
-        frames = [] if spikes is None else np.flatnonzero(np.abs(spikes[:, index]) > least)
+        frames: Any = [] if spikes is None else np.flatnonzero(np.abs(spikes[:, index]) > least)
         excerpts.append(_excerpt(shown, label, f"Trace {index}", recorded, index, frames, marks))
     sizes = f"{recorded.shape[1]:,} traces from {len(truth['measurements'][-1]):,} projections"
     note = f"{looks.method(label)}: {shown.scores()[label]}.\n{shown.note}".strip()
