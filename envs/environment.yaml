@@ -20,7 +20,6 @@ dependencies:
   - pyyaml=6
   - rich
   - scipy=1.17
-  - seaborn-base=0.13
   - threadpoolctl=3
   - tifffile
   - typer
