@@ -1,6 +1,6 @@
 """A learnt basis against the true one
 
-Refit's mean AURC on 100 of the CHOMP paper's `uniform` fields, told the count and the noise
+Refit's mean AURC on 50 of the CHOMP paper's `uniform` fields, told the count and the noise
 level. `learn_basis` is told the patch's size and the number of atoms.
 """
 
@@ -9,7 +9,7 @@ from record import record
 
 import chomp
 
-SEEDS = range(100, 200)  # the defaults were tuned on lower ones
+SEEDS = range(100, 150)  # the defaults were tuned on lower ones
 
 
 def aurcs(seed):

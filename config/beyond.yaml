@@ -144,6 +144,7 @@ sweeps:
     methods:
       - {name: refit, given_count: false, given_noise_std: false}
       - {name: chomp, given_count: false, given_noise_std: false}
+      - {name: group_lasso, given_count: false, given_noise_std: false}
 
   # Traces that break the model of FCSS, in one way at a time.
   trace_flaws:

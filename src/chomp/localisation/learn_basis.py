@@ -92,9 +92,9 @@ def learn_basis(
 
 def _standardised(frames: Frames, patch_shape: tuple[int, ...]) -> np.ndarray:
     """Return clean frames without their background, in units of their noise."""
-    # Screening needs only to know how sharp a source can be: a patch's worth of light in 3 pixels.
+    # Screening needs only to know how sharp a source can be, so allow for a very sharp one.
     sharpest = np.zeros((1, *patch_shape))
-    sharpest.flat[:3] = 1
+    sharpest.flat[:2] = 1, -1
     read = screen(frames, PatchOperator(sharpest, frames.shape[1:]), lambda: ())
     seen, background = read.seen, read.background
     run = math.ceil(seen.n_frames / max(_MOST_VALUES // len(seen.mean), _FEWEST_RUNS))

@@ -274,8 +274,9 @@ def _basis(
 
 def _check_numbers(**settings: object) -> None:
     """Refuse any setting that is a number outside its range."""
-    for name, value in settings.items():
-        if isinstance(value, int | float | np.number):
+    for name, setting in settings.items():
+        if isinstance(setting, int | float | np.number):
+            value = float(setting)
             if name in _SIGNED:
                 is_valid, wanted = abs(value) < math.inf, "finite"
             elif name in _SHARES:
@@ -285,4 +286,4 @@ def _check_numbers(**settings: object) -> None:
             else:
                 is_valid, wanted = 0 <= value < math.inf, "finite and not negative"
             if not is_valid:
-                raise ValueError(f"`{name}` must be {wanted}, not {value}")
+                raise ValueError(f"`{name}` must be {wanted}, not {setting}")

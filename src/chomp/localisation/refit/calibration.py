@@ -13,6 +13,7 @@ from chomp.localisation.refit.texture import texture
 
 _ROUNDING = 1e-6  # the share of a pixel's variance that single precision leaves in doubt
 _OUTLIER_Z = 3.5
+_UNEXPLAINED_Z = 8.0  # of a pixel's mean
 _CAUTION = 2.0  # times the relative variance of an estimated noise variance
 # Tuned on the paper's fields with sources of variance 0.1 and no mean.
 _FAINT_Z = 2.5  # in standard errors of a variance
@@ -79,8 +80,11 @@ class Calibration:
             self._is_rough = False
         search.assume(self.background, self.texture, assumed, self.correlation)
         left = search.residuals()
-        information = left.share @ left.flat**2
-        shift = left.share @ (left.flat * left.mean) / information if information > 1e-9 else 0.0
+        # What no source explains must not drag the level of a flat background with it.
+        limit = _UNEXPLAINED_Z / math.sqrt(self._moments.n_mean_samples)
+        share = left.share * ((np.abs(left.mean) < limit) | (self.texture > 1))
+        information = share @ left.flat**2
+        shift = share @ (left.flat * left.mean) / information if information > 1e-9 else 0.0
         is_small = shift**2 * self._moments.n_mean_samples <= _SMALL_SHIFT**2 * self.variance.min()
         if self._noise_is_known and is_small and self.texture == 1 and not self.correlation.size:
             return False
