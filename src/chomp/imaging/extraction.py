@@ -41,7 +41,7 @@ def extract_traces(movie: Frames, cells: Cells, *, dark_level: float | None = No
         Fluorescence, neuropil and ΔF/F, each ``(n_frames, n_cells)`` and NaN in outlying frames.
     """
     movie = as_frames(movie)
-    n_frames = {len(cells.shifts), np.count_nonzero(np.isfinite(cells.shifts[:, 0]))}
+    n_frames = {len(cells.shifts), int(np.isfinite(cells.shifts[:, 0]).sum())}
     if tuple(movie.shape) not in {(n, *cells.field_shape) for n in n_frames}:
         expected = (max(n_frames), *cells.field_shape)
         raise ValueError(f"the cells belong to a movie of shape {expected}, not {movie.shape}")

@@ -114,7 +114,7 @@ class _Search:
     @property
     def n_at_limit(self) -> int:
         at_limit = (np.abs(self.matches.shifts) > self.reach).any(axis=1)
-        return np.count_nonzero(at_limit & self.matches.confirmed)
+        return int(np.count_nonzero(at_limit & self.matches.confirmed))
 
 
 def _with_nonrigid(working: WorkingMovie, motion: Registration, has_picture: bool) -> Registration:
