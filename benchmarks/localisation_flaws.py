@@ -55,6 +55,7 @@ def measure(flaw, n_dims, seeds, is_learnt):
     error = round(np.sqrt(squares / max(hits, 1)), 2)
     return {
         "flaw": flaw,
+        "fields": len(seeds),
         **row,
         "error": error,
         "time": seconds,

@@ -111,7 +111,8 @@ class Search:
 
     def energies(self, positions: np.ndarray, alternatives: np.ndarray) -> np.ndarray:
         """Return the energy that each source would explain at each of its row of alternatives."""
-        energies, data = np.empty(alternatives.shape), self._data._replace(misfit_from=0.0)
+        # The discounts for misfit differ between alternatives, and would bias a position.
+        energies, data = np.empty(alternatives.shape), self._data._replace(misfit_from=math.inf)
         for slot, others, row in zip(self._slots[positions], alternatives, energies, strict=True):
             was_chosen, self._state.chosen[slot] = self._state.chosen[slot], False
             row[:] = self._assess(self._slots[others], data)[:, 1]
