@@ -1,5 +1,6 @@
 """The cells of a movie or an image."""
 
+import os
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
@@ -141,6 +142,12 @@ class Cells(Result):
         from chomp.plots.cells import draw_cells
 
         return draw_cells(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write an HDF5 file that `chomp.load` opens, and that ``rois`` takes."""
+        from chomp.io.cells_writer import save_cells
+
+        save_cells(path, self)
 
     def _headline(self) -> str:
         return f"{counted(len(self), 'cell')}, {self.active.sum():,} of them active"
