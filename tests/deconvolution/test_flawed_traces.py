@@ -113,3 +113,11 @@ def test_a_threshold_is_a_z_score(calcium):
     events = deconvolve(calcium(noise_std=0.4).traces, event_threshold=7).events
     errors = (events["amplitude_upper"] - events["amplitude"]) / 1.645
     assert (events["amplitude"] / errors).min() == pytest.approx(7.2, abs=0.2)
+
+
+@pytest.mark.parametrize("noise_std", [0.03, 0.15])
+def test_a_trace_that_is_never_quiet_does_not_pass_for_a_smoothed_one(calcium, noise_std):
+    truth = calcium(1000, 8, transition=0.85, spike_rate_hz=3, noise_std=noise_std)
+    found = deconvolve(truth.traces)
+    assert np.median(found.noise_std) == pytest.approx(noise_std, rel=0.2)
+    assert_events_are_real(found, truth.spikes)

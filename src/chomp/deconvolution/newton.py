@@ -51,7 +51,8 @@ class Progress:
         shrink = _SHRINK + (self.kept - _LEAST_KEPT)
         self.epsilon = self.next_epsilon
         self.n_steps += 1
-        self._gap, self.relative_gap = gap, gap / objective
+        # Below one noise variance, an objective is as good as zero.
+        self._gap, self.relative_gap = gap, gap / max(objective, 1.0)
         tolerance, max_iterations = self._limits
         self.is_done = self.relative_gap <= tolerance or self.n_steps >= max_iterations
         if not self.is_done:

@@ -6,7 +6,7 @@ without each data set in turn.
 
 # Chosen on eleven sets of neurons whose spikes were recorded electrically (docs/data.md).
 
-TYPICAL_DECAY_TIME_S = 0.6
+TYPICAL_DECAY_TIME_S = 0.65
 """The median of the decay time's log-normal prior."""
 DECAY_SPREAD = 0.7
 """That prior's standard deviation."""
@@ -20,9 +20,9 @@ LENGTHENING = 0.02
 """How far the events of a crowded trace may lengthen its decay."""
 SEED_Z = 2.5
 """The z-score of the first events, when all activity is still background."""
-FIT_Z = 2.9
+FIT_Z = 3.1
 """The z-score that keeps an event in the fit. By default, a reported one needs at least this."""
-FALSE_SHARE = 0.1
+FALSE_SHARE = 0.15
 """The share of a trace's events that noise may be expected to explain."""
 REACH = 0.3
 """Changes to events interfere within this share of the decay time."""

@@ -50,10 +50,13 @@ def find_steps(values: np.ndarray, noise_width: int, frame_rate: float) -> list[
         edge = np.repeat([1, -1], span) * np.sign(shift) / span
         jumps = np.convolve(values[start : (index + 1) * block + span], edge, "valid")
         before, after = means[max(index - 2 * window, 0) : index], means[index:][1 : 2 * window + 1]
-        change = max(abs(np.quantile(after, 0.25) - np.quantile(before, 0.25)), abs(shift))
+        moves = np.sign(shift) * (
+            np.quantile(after, [0.25, 0.5]) - np.quantile(before, [0.25, 0.5])
+        )
         frame, jump = start + span + int(jumps.argmax()), jumps.max()
-        is_new = not steps or frame - steps[-1] > block
-        if is_new and tuning.STEP_SHARE * change + tuning.STEP_MARGIN < jump < 2 * abs(shift):
+        is_sudden = jump > tuning.STEP_SHARE * max(moves[0], abs(shift)) + tuning.STEP_MARGIN
+        is_lasting = jump < 2 * min(moves[1], abs(shift))  # a run of dips moves only the lows
+        if is_sudden and is_lasting and (not steps or frame - steps[-1] > block):
             steps.append(frame)
     return steps
 

@@ -37,10 +37,10 @@ _LEAST_BACKGROUND = 1e-12  # not zero, or the filter would slow down on denormal
 _MOST_FIRST_BACKGROUND = 1e3  # more would cost `support.error_variance` its precision
 _WEAK_ENERGY = 25.0  # of an event that is only just found
 _WHITE_RANGE, _COLOURED_RANGE = (0.01, 1.5), (0.25, 2.0)  # of the noise, beside its first estimate
-_GUESS_PRECISION = 10.0  # of the logarithm of the guessed decay time
+_GUESS_PRECISION = 4.0  # of the logarithm of the guessed decay time
 _FASTEST_DECAY = 0.2
 _SETTLED = 0.05  # a step that changes the decay time by less than this share is small
-_SOMEWHAT_CROWDED, _CROWDED = 1.2, 1.5  # real traces of sparse firing stay below these
+_SOMEWHAT_CROWDED, _CROWDED = 1.2, 1.4  # real traces of sparse firing stay below these
 _TINY = 1e-100
 
 

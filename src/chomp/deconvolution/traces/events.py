@@ -80,8 +80,9 @@ def _fit(
 ) -> None:
     """Alternate between the events and the parameters.
 
-    Round -1 takes the peaks of a Gaussian deconvolution as the first events, and round 0 mends
-    them. Timing and rise can stand in for each other, so they take turns, or they would oscillate.
+    Turn -1 takes the peaks of a Gaussian deconvolution as the first events, and turn 0 mends them.
+    Each later one steps the poles and then revises the events: timing and rise can stand in for
+    each other, and would oscillate if changed at once. The turn after the last round only refits.
     """
     estimates.start(state, assumed)
     last_round, was_noise = _MOST_ROUNDS, np.inf

@@ -17,6 +17,7 @@ _RISE_SHARES = np.array([0, 0.01, 0.02, 0.04, 0.08, 0.15, 0.3])  # of the decay 
 _RISE_LOG_PRIOR = -10 * _RISE_SHARES - (_RISE_SHARES > 0)  # the events can add a rise later
 _FEWEST_TYPICAL_FRAMES = 4
 _LAGS_IN_A_BLOCK = 3
+_LASTING_RANK = 0.35  # of the products of steps; their median is often positive by chance
 _TINY = 1e-100
 
 
@@ -93,7 +94,7 @@ class Guesser:
         products = np.sort((steps[1:] * steps[:-1])[trace.age[ends] >= ends - starts[:-2]])
         if not len(products):
             return 0.0
-        slope_squared = max(float(products[(len(products) - 1) // 2]), 0.0) / block**2
+        slope_squared = max(float(products[int(_LASTING_RANK * len(products))]), 0.0) / block**2
         # Following a slope s to within the noise takes no more than s^(4/3).
         return min(slope_squared * block, slope_squared ** (2 / 3))
 

@@ -50,7 +50,7 @@ def minimise(
             if lane.is_done:
                 continue
             misfit = (smoother.squares[index] - prior_squares[index]) / 2
-            objective = float(max(misfit, 0) + penalties[index] * sizes[index])
+            objective = float(misfit + penalties[index] * sizes[index])
             lane.record(gaps[index], objective, products[index] / len(innovations))
             if lane.is_done:
                 _read_off(iterate, index, innovations)
