@@ -248,9 +248,11 @@ def test_a_part_that_cannot_be_called_is_refused_before_any_job(lab, sweep, mess
 @pytest.mark.parametrize("text", ["5,9\n14,3\n", "score;X;Y\n1;9;5\n2;3;14\n\n", None])
 def test_settings_are_swept_over_stored_frames(lab, rng, text):
     frames = rng.normal(size=(80, 20, 14))
-    frames[:, [5, 14], [9, 3]] *= 6
+    atom = np.outer([1, 2, 1], [1, 2, 1.0])
+    for row, column in (5, 9), (14, 3):
+        frames[:, row - 1 : row + 2, column - 1 : column + 2] += rng.normal(size=(80, 1, 1)) * atom
     np.save("frames.npy", frames)
-    np.save("basis.npy", np.pad([[[1.0]]], [(0, 0), (1, 1), (1, 1)]))
+    np.save("basis.npy", atom[None])
     np.save("true.npy", [[5, 9], [14, 3]])
     lab.code(text or "", "true.csv")
     paths = {

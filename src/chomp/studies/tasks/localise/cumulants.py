@@ -32,9 +32,10 @@ def restored(record: Record, order: int) -> Cumulants:
     if order > record["order"]:
         raise ValueError(f"too few frames: order {order} needs as many, not {record['n_frames']}")
     n_entries = math.comb(len(record["basis"]) + order, order) - 1
-    fields = {name: record[name] for name in _WHOLE} | {"order": order}
+    fields: Record = {name: record[name] for name in _WHOLE} | {"order": order}
     fields |= {name: record[name].astype(float) for name in _HALVED}
-    return Cumulants(**fields | {"statistics": fields["statistics"][:n_entries]})
+    fields["statistics"] = fields["statistics"][:n_entries]
+    return Cumulants(**fields)
 
 
 def write_cumulants(job: Spec, inputs: Iterable[str], output: str) -> None:
