@@ -3,9 +3,10 @@
 Each flaw is added to simulated movies of 256 × 256 × 2,000 frames at 10 Hz, with 130 cells and 4
 photons a pixel, and `analyse_movie` is told only the frame rate and diameter. The correlation is
 the median, over the cells that fire and are found, of ΔF/F with the true calcium. The scale is the
-median slope of the one on the other. Figures are means over the seeds, none of which the defaults
-were chosen on, and "worst" is the seed that loses most against its flawless movie. The warp is
-applied to the finished frames by SciPy, so that it shares no code or model with the correction.
+median slope of the one on the other. Figures are means over the seeds, and "worst" is the seed
+that loses most against its flawless movie. The warp is
+applied to the finished frames by SciPy, and shares no code with the correction. Its form was in
+view when the defaults were chosen.
 suite2p 1.1 has its defaults, and its trace is `F - 0.7 * Fneu`; it is compared on the cells that
 both programs find. The real movies are described in [the data](data.md), and were in view when the
 defaults were chosen.

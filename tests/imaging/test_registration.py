@@ -7,6 +7,7 @@ from chomp.imaging.alignment import align
 from chomp.imaging.frames import MendedMovie, shrink
 from chomp.imaging.missing import filled
 from chomp.imaging.registration.quality import check_alignment
+from chomp.imaging.registration.rigid import Matches, trusted_shifts
 from chomp.imaging.registration.steadying import steadied
 from chomp.simulation.movies import simulate_movie
 
@@ -162,6 +163,13 @@ def test_cells_that_are_dark_at_rest_are_not_taken_for_one_another(rng, n_cells)
     truth = simulate_movie(**SCENE | {"n_cells": n_cells, "n_frames": 400}, silent_fraction=0)
     movie = rng.poisson(5 + 5 * truth.calcium @ truth.masks).reshape(truth.shape)
     assert largest_move(chomp.register(movie)) < 0.6
+
+
+def test_a_far_match_that_the_halves_do_not_confirm_is_ignored(rng):
+    shifts, gaps = rng.normal(0, 0.05, (2, 200, 2))
+    shifts[7], gaps[7] = (12, 3), (1, 20)
+    matches = Matches(shifts, gaps, np.full(200, 0.5), np.full(200, 20.0), np.full(200, 0.5))
+    assert np.abs(trusted_shifts(matches, np.ones(200, bool), is_steady=True)).max() < 0.2
 
 
 def test_a_real_dff_movie_is_not_moved(real_data):

@@ -125,7 +125,12 @@ def trusted_shifts(matches: Matches, usable: np.ndarray, *, is_steady: bool) -> 
     """
     confirmed = matches.confirmed
     is_steady = is_steady and confirmed[usable].mean() > _MIN_CONFIRMED
-    clear = np.flatnonzero(usable & (matches.peaks > _MIN_PEAK if is_steady else confirmed))
+    trusted = confirmed
+    if is_steady:  # the other frames count too, unless they stray beyond all the confirmed ones
+        sure = matches.shifts[confirmed]
+        within = (matches.shifts >= sure.min(axis=0)) & (matches.shifts <= sure.max(axis=0))
+        trusted = within.all(axis=1) & (matches.peaks > _MIN_PEAK)
+    clear = np.flatnonzero(usable & trusted)
     if len(clear) <= _MIN_CLEAR * usable.sum():
         return None
     courses = matches.shifts[clear] - np.median(matches.shifts[clear], axis=0)
