@@ -8,8 +8,8 @@ import chomp
 
 @pytest.fixture
 def run(lab):
-    def first_trials(**settings):
-        lab.write(n_trials=1, **settings).run()
+    def first_trials(n_trials=1, **settings):
+        lab.write(n_trials=n_trials, **settings).run()
         return lab.table()
 
     return first_trials
@@ -34,7 +34,9 @@ def test_fcss_recovers_what_basis_pursuit_cannot(run):
 
 def test_the_error_grows_about_linearly_with_the_noise(run):
     scene = {"n_frames": 20, "n_states": 60, "first_sparsity": 6, "n_measurements": 30}
-    trials = run(task="compressed", scene=scene, axes={"scene.noise_std": {"log": [1e-4, 0.1, 4]}})
+    trials = run(
+        5, task="compressed", scene=scene, axes={"scene.noise_std": {"log": [1e-4, 0.1, 4]}}
+    )
     assert 0.8 < np.polyfit(*np.log(trials[["noise_norm", "error_norm"]].to_numpy().T), 1)[0] < 1.05
 
 
