@@ -23,7 +23,7 @@ folder = Path(sys.argv[1]) / "paper"
 def means(sweep, metric, rows, columns):
     trials = chomp.load(folder / sweep).trials
     table = trials.pivot_table(metric, rows, columns, sort=False).round(3)
-    return table.rename(columns=str).reset_index()
+    return table.rename(columns=str).reset_index().rename(columns={"label": "method"})
 
 
 table = means("compressed_example", "relative_error", "method", "n_measurements")
@@ -35,7 +35,7 @@ slope = np.polyfit(norms["noise_norm"], norms["error_norm"], 1)[0]
 record(
     __file__, [{"Log-log slope": round(slope, 2), "Theorem 1": "at most 1"}], "Error against noise"
 )
-table = means("deconvolution", "correlation_40ms", ["method", "drift"], "noise_std")
+table = means("deconvolution", "correlation_40ms", ["label", "drift"], "noise_std")
 record(__file__, table, "Correlation at 40 ms beside simpler methods, by noise")
 table = means("chain", "correlation_40ms", "method", "noise_std")
 record(__file__, table, "Correlation at 40 ms from frames to spikes, by pixel noise")
