@@ -165,10 +165,12 @@ def test_cells_that_are_dark_at_rest_are_not_taken_for_one_another(rng, n_cells)
     assert largest_move(chomp.register(movie)) < 0.6
 
 
-def test_a_far_match_that_the_halves_do_not_confirm_is_ignored(rng):
+@pytest.mark.parametrize(("gap", "peak"), [((1, 20), 20), ((0, 0), 6)])
+def test_a_far_match_that_is_unconfirmed_or_weak_is_ignored(rng, gap, peak):
     shifts, gaps = rng.normal(0, 0.05, (2, 200, 2))
-    shifts[7], gaps[7] = (12, 3), (1, 20)
-    matches = Matches(shifts, gaps, np.full(200, 0.5), np.full(200, 20.0), np.full(200, 0.5))
+    shifts[7], gaps[7] = (12, 3), gap
+    peaks = np.where(np.arange(200) == 7, peak, 20.0)
+    matches = Matches(shifts, gaps, np.full(200, 0.5), peaks, np.full(200, 0.5))
     assert np.abs(trusted_shifts(matches, np.ones(200, bool), is_steady=True)).max() < 0.2
 
 

@@ -87,7 +87,7 @@ def register(
             "No frame was moved: the frames are too dim, or too dark at rest, for their motion to "
             "be measured. If there is a steadier channel, give it as `align_channel`."
         )
-    elif search.n_at_limit:
+    elif search.n_at_limit and np.abs(motion.shifts).max() > search.reach * working.factor / 2:
         warnings.append(
             f"{counted(search.n_at_limit, 'frame')} may have moved further than the "
             f"{search.reach * working.factor} pixels that were searched."

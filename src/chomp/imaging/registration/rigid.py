@@ -25,6 +25,7 @@ _MARGIN = 4  # either side of the line between the halves, so that no cell lies 
 _MAX_GAP = 3.0  # between the shifts of the halves
 _MIN_CLEAR = 0.5  # the share of frames that must match for any to be moved
 _MIN_CONFIRMED = 0.7  # the share whose halves must agree for the other frames to be trusted too
+_SURE_SHARE, _USUAL_FRAMES = 0.5, 301  # of the median peak over so many frames
 _MIN_LASTING = 0.25  # the share of a frame's detail that lasts, in a movie with a steady picture
 _MIN_SHIFT_WITHOUT_PICTURE = 5.0  # the typical shift, as a multiple of the typical error
 _N_PAIRS = 16  # of consecutive frames, from which the lasting share is judged
@@ -125,12 +126,13 @@ def trusted_shifts(matches: Matches, usable: np.ndarray, *, is_steady: bool) -> 
     """
     confirmed = matches.confirmed
     is_steady = is_steady and confirmed[usable].mean() > _MIN_CONFIRMED
-    trusted = confirmed
-    if is_steady:  # the other frames count too, unless they stray beyond all the confirmed ones
-        sure = matches.shifts[confirmed]
-        within = (matches.shifts >= sure.min(axis=0)) & (matches.shifts <= sure.max(axis=0))
-        trusted = within.all(axis=1) & (matches.peaks > _MIN_PEAK)
-    clear = np.flatnonzero(usable & trusted)
+    usual = ndimage.median_filter(matches.peaks, min(_USUAL_FRAMES, len(usable)))
+    sure = matches.shifts[confirmed & (matches.peaks > _SURE_SHARE * usual)]
+    # Weaker matches count too, unless they stray beyond all the sure ones.
+    lowest, highest = sure.min(axis=0, initial=np.inf), sure.max(axis=0, initial=-np.inf)
+    within = ((matches.shifts >= lowest) & (matches.shifts <= highest)).all(axis=1)
+    matched = matches.peaks > _MIN_PEAK if is_steady else confirmed
+    clear = np.flatnonzero(usable & within & matched)
     if len(clear) <= _MIN_CLEAR * usable.sum():
         return None
     courses = matches.shifts[clear] - np.median(matches.shifts[clear], axis=0)
