@@ -151,3 +151,16 @@ def test_a_real_movie_gives_its_brightest_cells_and_no_flood():
     model_labelled = [(28, 26), (6, 62), (29, 64), (11, 40), (41, 45)]
     assert hits(model_labelled, found.positions, 5).sum() == 5
     assert len(found.scores) < 70
+
+
+@pytest.mark.parametrize("profile", [[1.0], [0, 1.0, 0], [0.03, 1, 0.03]])
+@pytest.mark.parametrize(
+    "method", [chomp.localise, chomp.localise_refit, chomp.localise_group_lasso]
+)
+def test_sources_as_narrow_as_a_pixel_are_not_taken_for_hot_pixels(method, profile, rng):
+    atom, reach = np.outer(profile, profile), len(profile) // 2
+    frames, centres = rng.normal(size=(200, 20, 24)), [[4, 17], [9, 5], [15, 12]]
+    for row, column in centres:
+        patch = frames[:, row - reach : row + reach + 1, column - reach : column + reach + 1]
+        patch += rng.normal(3, 5, size=(200, 1, 1)) * atom
+    assert sorted(method(frames, atom[None]).locations.tolist()) == centres

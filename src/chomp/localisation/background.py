@@ -103,7 +103,9 @@ def outlying_pixels(seen: Scan, background: Background, operator: PatchOperator)
     squares /= max(noise_variance / seen.n_frames, typical)
     stuck = seen.variance == 0
     marked = stuck if 2 * np.count_nonzero(stuck) < len(stuck) else np.zeros_like(stuck)
-    kernels.mark_lone_peaks(squares, steps, tuning.HOT_MEAN_Z**2, ratio, marked)
+    # A pixel counts as alone only if the rest of a source that bright would show above the noise.
+    kernels.mark_lone_peaks(squares, steps, max(tuning.HOT_MEAN_Z**2, ratio), ratio, marked)
     least = tuning.HOT_VARIANCE + tuning.HOT_MEAN_Z**2 / seen.n_frames
+    least = max(least, ratio * math.sqrt(2 * len(steps) / seen.n_frames))
     kernels.mark_lone_peaks(seen.variance / noise_variance - 1, steps, least, ratio, marked)
     return np.flatnonzero(marked)
