@@ -43,7 +43,7 @@ reference: $(VENV)/requirements.installed
 # The manual links to examples and source files, so the site is built from a copy of them all.
 site: $(DEV)
 	rm -rf build/manual && mkdir -p build/manual
-	git ls-files -z | xargs -0 cp --parents --target-directory build/manual
+	git ls-files -z | xargs -0 cp --no-dereference --parents --target-directory build/manual
 	"$(BIN)/mkdocs" build --quiet --config-file docs/mkdocs.yml
 	@echo Open build/site/index.html
 

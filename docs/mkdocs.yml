@@ -15,10 +15,12 @@ nav:
   - Studies:
       - docs/studies.md
       - docs/own_parts.md
+      - examples/README.md
       - docs/figures.md
       - docs/cluster.md
   - Calcium imaging:
       - docs/recordings.md
+      - docs/motion.md
       - docs/curation.md
       - docs/exports.md
       - docs/deconvolution.md

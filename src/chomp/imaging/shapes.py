@@ -6,6 +6,8 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import expit
 
+from chomp.localisation.atoms import leading_atoms
+
 N_ATOMS = 3
 REACH = 0.8  # of a patch from its centre, in diameters
 _PRIOR_CELLS = 3  # the first guess counts for this many cells
@@ -52,13 +54,9 @@ def learn_atoms(patches: list[np.ndarray], diameter: float) -> np.ndarray:
     """
     distance = radii(diameter)
     guesses = [soma(distance / size, dark) for size in (0.85, 1, 1.15) for dark in (0, 0.9)]
-    shapes = symmetrise(np.array(guesses + patches))
-    shapes = (shapes * (distance <= REACH)).reshape(len(shapes), -1)
-    shapes /= np.linalg.norm(shapes, axis=1, keepdims=True) + np.finfo(float).tiny
-    shapes[: len(guesses)] *= np.sqrt(_PRIOR_CELLS / len(guesses))
-    atoms = np.linalg.svd(shapes, full_matrices=False)[2][:N_ATOMS]
-    atoms *= np.where(atoms.sum(axis=1, keepdims=True) < 0, -1, 1)
-    return atoms.reshape(-1, *distance.shape) * (distance <= REACH)
+    shapes = symmetrise(np.array(guesses + patches)) * (distance <= REACH)
+    weights = [_PRIOR_CELLS / len(guesses)] * len(guesses) + [1.0] * len(patches)
+    return leading_atoms(shapes, N_ATOMS, weights) * (distance <= REACH)
 
 
 def symmetrise(patches: np.ndarray) -> np.ndarray:
