@@ -7,11 +7,13 @@ from typing import Any
 
 import h5py
 
+from chomp.io import formats
+
 # By the file's attribute `format`. Only the reader that is needed is imported.
 _READERS = {
-    "chomp cells": "chomp.io.cells_file:read_cells",
-    "chomp deconvolution": "chomp.io.deconvolution_file:read_deconvolution",
-    "chomp sources": "chomp.io.sources_file:read_sources",
+    formats.CELLS.name: "chomp.io.cells_file:read_cells",
+    formats.DECONVOLUTION.name: "chomp.io.deconvolution_file:read_deconvolution",
+    formats.SOURCES.name: "chomp.io.sources_file:read_sources",
 }
 _FILE_NAMES = ("cells.h5", "deconvolution.h5", "sources.h5")
 

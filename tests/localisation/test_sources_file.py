@@ -38,5 +38,5 @@ def test_the_first_releases_file_opens_whole():
 def test_a_newer_format_is_refused(tmp_path):
     with h5py.File(tmp_path / "sources.h5", "w") as file:
         file.attrs.update(format="chomp sources", format_version=99)
-    with pytest.raises(ValueError, match="newer chomp"):
+    with pytest.raises(ValueError, match="later release"):
         chomp.load(tmp_path / "sources.h5")

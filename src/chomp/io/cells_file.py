@@ -23,10 +23,10 @@ from chomp.imaging.analysis import Analysis, VolumeAnalysis
 from chomp.imaging.motion import AlignmentQuality, Registration
 from chomp.imaging.results import Cells
 from chomp.imaging.traces import TRACE_SERIES, Traces
+from chomp.io import formats
 from chomp.io.hdf5_fields import field_names, read_fields
 
 CELLS_FILE = "cells.h5"
-FORMAT, FORMAT_VERSION = "chomp cells", 2
 
 CHUNK_CELLS = 16
 _BLOCK_SAMPLES = 2**21
@@ -56,15 +56,11 @@ class CellsFile:
         if not Path(path).is_file() or not h5py.is_hdf5(path):
             raise ValueError(f"{path} is missing, or is not an HDF5 file")
         self._file = self._open(path)
-        kind, version = self._file.attrs.get("format"), self._file.attrs.get("format_version", 0)
-        if kind != FORMAT or version > FORMAT_VERSION:
+        try:
+            formats.CELLS.check(self._file, path)
+        except ValueError:
             self._file.close()
-            raise ValueError(
-                f"{path} has format version {version}, but this chomp reads up to "
-                f"{FORMAT_VERSION}: upgrade chomp"
-                if kind == FORMAT
-                else f"{path} was not written by chomp cells"
-            )
+            raise
         self.name: str = self._file.attrs["name"]
         self._group: h5py.Group = self._file
         self.plane: int | None = read_fields(self._file, ["plane"]).get("plane")

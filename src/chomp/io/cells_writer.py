@@ -10,14 +10,14 @@ from typing import Any
 import h5py
 import numpy as np
 
-from chomp import __version__
 from chomp.deconvolution.result import SERIES, Deconvolution
 from chomp.imaging.analysis import Analysis
 from chomp.imaging.motion import AlignmentQuality, Registration, with_gaps
 from chomp.imaging.results import Cells
 from chomp.imaging.traces import TRACE_SERIES, Traces
+from chomp.io import formats
 from chomp.io.atomic import atomic_file
-from chomp.io.cells_file import CHUNK_CELLS, FORMAT, FORMAT_VERSION, CellsFile
+from chomp.io.cells_file import CHUNK_CELLS, CellsFile
 from chomp.io.hdf5_fields import as_text, field_names, write_fields
 from chomp.io.hdf5_writing import WritableHdf5
 
@@ -113,10 +113,8 @@ def start_cells_file(
 ) -> CellsWriter:
     """Make a file with no results yet, and open it for writing."""
     with WritableHdf5(path, "w") as file:
+        formats.CELLS.mark(file)
         file.attrs.update(
-            format=FORMAT,
-            format_version=FORMAT_VERSION,
-            chomp_version=__version__,
             name=as_text([name])[0],
             settings="{}",
         )

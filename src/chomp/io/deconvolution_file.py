@@ -9,7 +9,6 @@ from typing import Any
 import h5py
 import numpy as np
 
-from chomp import __version__
 from chomp.deconvolution.result import (
     EVENT_COLUMNS,
     PER_TRACE,
@@ -17,11 +16,11 @@ from chomp.deconvolution.result import (
     Deconvolution,
     peak_over_noise,
 )
+from chomp.io import formats
 from chomp.io.atomic import atomic_file
 from chomp.io.hdf5_writing import WritableHdf5
 from chomp.io.tables import write_csv
 
-FORMAT, FORMAT_VERSION = "chomp deconvolution", 1
 SERIES_FOLDER = "deconvolution_csv"
 
 
@@ -39,10 +38,8 @@ def save_deconvolution(path: str | Path, found: Deconvolution) -> None:
     """Write the HDF5 file that `read_deconvolution` opens."""
     tables = _tables(found)
     with atomic_file(path) as scratch, WritableHdf5(scratch, "w") as file:
+        formats.DECONVOLUTION.mark(file)
         file.attrs.update(
-            format=FORMAT,
-            format_version=FORMAT_VERSION,
-            chomp_version=__version__,
             frame_rate=found.frame_rate,
             settings=json.dumps(found.settings | {"confidence": float(found.confidence)}),
         )
@@ -63,10 +60,7 @@ def read_deconvolution(path: str | Path) -> Deconvolution:
         If the file holds something else, or was written by a later release.
     """
     with h5py.File(path) as file:
-        if file.attrs.get("format") != FORMAT:
-            raise ValueError(f"{path} holds no deconvolution")
-        if file.attrs["format_version"] > FORMAT_VERSION:
-            raise ValueError(f"{path} was written by a later release of chomp: upgrade to open it")
+        formats.DECONVOLUTION.check(file, path)
         settings, frame_rate = json.loads(file.attrs["settings"]), float(file.attrs["frame_rate"])
         series = {name: file[name][:] for name in SERIES}
         events, parameters = _read_table(file["events"]), _read_table(file["parameters"])

@@ -7,22 +7,18 @@ from typing import Any
 import h5py
 import numpy as np
 
-from chomp import __version__
+from chomp.io import formats
 from chomp.io.atomic import atomic_file
 from chomp.io.hdf5_writing import WritableHdf5
 from chomp.localisation.sources import Allowances, LassoSources, RefitSources, Sources
-
-FORMAT, FORMAT_VERSION = "chomp sources", 2
 
 
 def write_sources(path: Path, sources: Sources) -> None:
     """Write each field as a dataset, the allowances as a group and the settings as JSON."""
     stored = {name: value for name, value in vars(sources).items() if value is not None}
     with WritableHdf5(path) as file:
+        formats.SOURCES.mark(file)
         file.attrs.update(
-            format=FORMAT,
-            format_version=FORMAT_VERSION,
-            chomp_version=__version__,
             settings=json.dumps(stored.pop("settings", None)),
         )
         file.create_group("allowances").update(vars(stored.pop("allowances")))
@@ -41,10 +37,7 @@ def read_sources(path: str | Path) -> Sources:
     Format 1 has no positions between pixels, and set nothing aside.
     """
     with h5py.File(path) as file:
-        if file.attrs.get("format") != FORMAT:
-            raise ValueError(f"{path} does not hold chomp's sources")
-        if file.attrs["format_version"] > FORMAT_VERSION:
-            raise ValueError(f"{path} was written by a newer chomp: upgrade to read it")
+        formats.SOURCES.check(file, path)
         stored = _datasets(file)
         allowances = Allowances(**_datasets(file.get("allowances", {})))
         settings = json.loads(file.attrs["settings"])
