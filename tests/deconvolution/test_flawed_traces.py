@@ -121,3 +121,13 @@ def test_a_trace_that_is_never_quiet_does_not_pass_for_a_smoothed_one(calcium, n
     found = deconvolve(truth.traces)
     assert np.median(found.noise_std) == pytest.approx(noise_std, rel=0.2)
     assert_events_are_real(found, truth.spikes)
+
+
+@pytest.mark.parametrize(("frame_rate", "spike_rate_hz"), [(2.5, 0.3), (5, 0.8), (10, 0.8)])
+def test_busy_cells_keep_their_events_in_slow_frames(rng, frame_rate, spike_rate_hz):
+    settings = {"frame_rate": 4 * frame_rate, "spike_rate_hz": spike_rate_hz}
+    truth = chomp.simulate_calcium(rng, n_frames=2400, n_traces=12, **settings)
+    exposed = truth.traces.reshape(600, 4, 12).mean(axis=1)  # a frame gathers light as it lasts
+    found = chomp.deconvolve(exposed, frame_rate=frame_rate)
+    assert set(found.status) == {"ok"}
+    assert 0.7 < len(found.event_columns["frame"]) / truth.spikes.sum() < 1.15

@@ -64,6 +64,11 @@ LEVEL_GROWTH = 1.45
 QUIET_SKEW, SKEW_SCATTER = 0.12, 2.2
 """Quiet blocks hold spikes if their steps' skewness exceeds the first, plus the second over the
 root of the number that are independent."""
+FLOOR_DEPTH = 1.6
+"""They also hold spikes if the trace's lows are within this many deviations of its median.
+Chosen on simulated traces, busy or smoothed, of 200 to 3,000 frames at 2.5 to 30 Hz."""
+NOISY_STEPS = 0.8
+"""Steps are mostly signal if the noise between spikes is under this share of their size."""
 QUIET_BIAS = 1.5
 """Makes up for measuring correlated noise where it happens to be lowest."""
 LEAST_RESTING_NOISE = 0.3

@@ -13,7 +13,13 @@ from chomp.deconvolution.traces.conclusions import Events
 from chomp.deconvolution.traces.estimates import Assumptions, typical_energy
 from chomp.deconvolution.traces.events import EventFit, fit_events
 from chomp.deconvolution.traces.first_guess import Guess, guesser_for
-from chomp.deconvolution.traces.noise import Noise, is_never_quiet, measure_noise, step_noise
+from chomp.deconvolution.traces.noise import (
+    Noise,
+    is_never_quiet,
+    measure_noise,
+    noise_between_spikes,
+    step_noise,
+)
 from chomp.deconvolution.traces.observations import Folding, Observations, ages
 
 _LEAST_NOISE = 1e-4  # of the trace's range, so that a noise-free trace has a scale
@@ -141,8 +147,8 @@ class Modeller:
         values[flashes] = values[flashes - 1]
 
         noise = measure_noise(values, step_std)
-        if noise.width > 1 and is_never_quiet(values, noise.width):
-            noise = measure_noise(step_std * self._residuals(values / step_std), step_std)
+        if noise.width > 1 and is_never_quiet(values, noise):
+            noise = self._noise_of_busy(values, step_std)
         noise = noise._replace(std=given.get("noise_std", noise.std * spread))
         values *= spread / noise.std
         steps = artefacts.find_steps(values, noise.width, self.frame_rate) if find_steps else []
@@ -159,6 +165,15 @@ class Modeller:
             edges = np.union1d(edges, starts[is_new])
         observed = Observations(values, seen, ages(edges) if steps else self._ages)
         return _Cleaned(level, noise, observed, edges, outliers)
+
+    def _noise_of_busy(self, values: np.ndarray, step_std: float) -> Noise:
+        """Measure the noise in what a first fit leaves, since no part of the trace is quiet."""
+        between = max(noise_between_spikes(values), _LEAST_NOISE)
+        is_mostly_signal = between < tuning.NOISY_STEPS * step_std
+        std = between if is_mostly_signal else step_std
+        noise = measure_noise(std * self._residuals(values / std), std)
+        # The spikes that such a fit misses colour its residuals too, but less than a filter does.
+        return Noise(std, 1) if is_mostly_signal and not noise.blur else noise
 
     def _residuals(self, values: np.ndarray) -> np.ndarray:
         """Return what a first fit leaves of the frames seen, if their noise is white and 1."""

@@ -20,7 +20,9 @@ _CLIPPING_ROUNDS = 8
 _LAGS = np.array([1, 2, 4, 8, 16])
 _BLOCK_FRAMES, _FEWEST_BLOCKS = 24, 4
 _QUIET_SHARE = 0.2
-_SKEW_Z = 3.0
+_SKEW_Z = 2.0
+_QUIET_QUANTILES = 0.05, 0.26  # of a normal variable, one standard deviation apart
+_LOW_SHARE = 0.02  # noise alone puts this share of frames two deviations under the median
 _MOST_SQUARE = 16.0  # of a residual, in noise variances: larger ones are not noise
 
 
@@ -76,11 +78,16 @@ def measure_noise(values: np.ndarray, step_std: float) -> Noise:
     return Noise(std, width, blur) if std > step_std else Noise(step_std, 1)
 
 
-def is_never_quiet(values: np.ndarray, noise_width: int) -> bool:
+def is_never_quiet(values: np.ndarray, noise: Noise) -> bool:
     """Tell whether even the quietest blocks hold spikes, which would pass for correlated noise.
 
-    Spikes make the steps between frames skewed, and noise does not.
+    Spikes leave a floor under the trace, which noise of that size would break. They also make the
+    steps between frames skewed, which shows even where the trace seldom returns to its floor.
     """
+    low, middle = np.quantile(values, [_LOW_SHARE, 0.5])
+    frame_std = noise.std / math.sqrt(tuning.QUIET_BIAS * noise.width)
+    if middle - low < tuning.FLOOR_DEPTH * frame_std:
+        return True
     n_blocks = (len(values) - 1) // _BLOCK_FRAMES
     steps = np.diff(values[: n_blocks * _BLOCK_FRAMES + 1]).reshape(n_blocks, _BLOCK_FRAMES)
     steps -= steps.mean(axis=1, keepdims=True)
@@ -89,8 +96,20 @@ def is_never_quiet(values: np.ndarray, noise_width: int) -> bool:
         return False
     quiet = steps[(steps**2).sum(axis=1).argsort()[: n_blocks // 3 + 1]]
     skewness = np.mean(quiet**2 * quiet) / (np.mean(quiet**2) ** 1.5 + 1e-300)
-    chance = tuning.SKEW_SCATTER * math.sqrt(noise_width / quiet.size)
+    chance = tuning.SKEW_SCATTER * math.sqrt(noise.width / quiet.size)
     return bool(abs(skewness) > tuning.QUIET_SKEW + chance)
+
+
+def noise_between_spikes(values: np.ndarray) -> float:
+    """Return the white noise of a busy trace, whose steps are mostly spikes and their decays.
+
+    Once the decay is taken out, spikes only add to a step, so the lowest steps show the noise.
+    """
+    centred = values - values.mean()
+    lag_1, lag_2 = (centred[lag:] @ centred[:-lag] for lag in (1, 2))
+    decay = min(max(lag_2 / (lag_1 or 1.0), 0.0), 1.0)
+    low, high = np.quantile(centred[1:] - decay * centred[:-1], _QUIET_QUANTILES)
+    return float(high - low) / math.hypot(1, decay)
 
 
 def _quiet_variances(values: np.ndarray, lags: np.ndarray, n_blocks: int) -> np.ndarray:
