@@ -3,20 +3,23 @@
 These are the results of the studies in `examples/spikes` and `examples/cells`, whose page says how
 the peers are treated. For spikes, a cell holds the correlation with the recorded spikes in 40 ms
 bins and after smoothing by 200 ms: the median over a data set's neurons. For cells, it is F1, and
-suite2p has the best of its 24 lists for each movie and column.
+suite2p has the best of its 24 lists for each movie and column. Many of the labelled cells are silent,
+and suite2p's detectors look only for activity. Our defaults were chosen with these data in view.
 
-    CHOMP_DATA=FOLDER python benchmarks/accuracy_against_peers.py RESULTS_FOLDER [spikes] [cells]
+    CHOMP_DATA=FOLDER python benchmarks/accuracy_against_peers.py OUT [spikes] [labelled] [simulated]
 """
 
 import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 from record import record
 
 import chomp
 
-folder, *studies = sys.argv[1:]
+folder, *parts = sys.argv[1:]
+parts = parts or ["spikes", "labelled", "simulated"]
 
 
 def run(study, *sweeps):
@@ -27,16 +30,17 @@ def run(study, *sweeps):
     return chomp.load(Path(folder, "results", study))
 
 
-if "spikes" in (studies or ["spikes"]):
-    for name, results in reversed(run("spikes").sweeps.items()):
-        medians = results.table("medians").set_index(["data_set", "label"])
-        cells = medians.apply(lambda row: " / ".join(f"{value:.3f}" for value in row), axis=1)
-        table = cells.unstack(sort=False).rename_axis(index="Data set", columns=None)
-        record(__file__, table.reset_index(), f"Spikes in the folder {name}")
+if "spikes" in parts:
+    medians = pd.concat(results.table("medians") for results in run("spikes").sweeps.values())
+    medians = medians.query("data_set != 'mean'").set_index(["data_set", "label"])
+    means = pd.concat({"Mean of all sets": medians.groupby("label", sort=False).mean()})
+    cells = pd.concat([medians, means]).map("{:.3f}".format).agg(" / ".join, axis=1)
+    table = cells.unstack(sort=False).rename_axis(index="Data set", columns=None)
+    record(__file__, table.reset_index(), "Spikes")
 
-if "cells" in (studies or ["cells"]):
-    trials = run("cells", "labelled", "simulated").trials
-    trials["method"] = trials["method"].str.removeprefix("peers:")
-    best = trials.groupby(["sweep", "method"])[["best_f1", "active_f1"]].max().round(3)
-    best = best.rename_axis(["Movie", "Method"]).set_axis(["F1", "F1 of active cells"], axis=1)
-    record(__file__, best.reset_index(), "Cells")
+for sweep in [name for name in ("labelled", "simulated") if name in parts]:
+    trials = run("cells", sweep)[sweep].trials
+    trials["Method"] = trials["method"].str.removeprefix("peers:")
+    columns = {"best_f1": "F1", "active_f1": "F1 of active cells"}
+    best = trials.groupby("Method")[[name for name in columns if name in trials]].max().round(3)
+    record(__file__, best.rename(columns=columns).reset_index(), f"Cells in the {sweep} movie")
