@@ -44,7 +44,7 @@ reference: $(VENV)/requirements.installed
 site: $(DEV)
 	rm -rf build/manual && mkdir -p build/manual
 	git ls-files -z | xargs -0 cp --no-dereference --parents --target-directory build/manual
-	"$(BIN)/mkdocs" build --quiet --config-file docs/mkdocs.yml
+	"$(BIN)/mkdocs" build --config-file docs/mkdocs.yml
 	@echo Open build/site/index.html
 
 $(BIN)/python:

@@ -3,10 +3,11 @@
 These are the results of the studies in `examples/spikes` and `examples/cells`, whose page says how
 the peers are treated. For spikes, a cell holds the correlation with the recorded spikes in 40 ms
 bins and after smoothing by 200 ms: the median over a data set's neurons. For cells, it is F1, and
-suite2p has the best of its 24 lists for each movie and column. Many of the labelled cells are silent,
-and suite2p's detectors look only for activity. Our defaults were chosen with these data in view.
+suite2p has the best of its 24 lists for each movie and column. Many of the labelled cells are
+silent, and suite2p's detectors look only for activity. Our defaults were chosen with these data in
+view.
 
-    CHOMP_DATA=FOLDER python benchmarks/accuracy_against_peers.py OUT [spikes] [labelled] [simulated]
+    python benchmarks/accuracy_against_peers.py OUT [spikes] [labelled] [simulated]
 """
 
 import subprocess

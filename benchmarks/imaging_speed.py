@@ -5,7 +5,10 @@ results, on simulated movies with rigid shifts of up to 3 pixels. Those marked n
 by 3 pixels. suite2p 1.1 has its defaults, but for the measures of registration quality that it
 would also compute, and for non-rigid correction where the movie needs none. Memory is the peak
 resident size, which includes the pages of any mapped file. A run of under 15 s is repeated, and the
-median of three is given.
+median of three is given. F1 is only a check on each run: suite2p's default detector does not suit
+these movies, and `examples/cells` tries it at other settings.
+
+    python benchmarks/imaging_speed.py FOLDER [--suite2p PYTHON] [--release SRC]
 """
 
 import os
