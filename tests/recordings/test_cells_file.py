@@ -76,7 +76,10 @@ def test_a_file_of_release_0_1_0_exports(tmp_path):
 
 def test_other_and_newer_files_are_refused(tmp_path):
     path = shutil.copy(RELEASED, tmp_path)
-    for key, value, message in [("format_version", 3, "version 3"), ("format", "x", "holds no cells")]:
+    for key, value, message in [
+        ("format_version", 3, "version 3"),
+        ("format", "x", "holds no cells"),
+    ]:
         with h5py.File(path, "r+") as file:
             file.attrs[key] = value
         with pytest.raises(ValueError, match=message):
