@@ -90,13 +90,14 @@ def test_ctrl_c_prints_no_traceback(lab):
     lab.write(methods=[{"name": "mine.loudest", "pause": 100}])
     options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
     with subprocess.Popen(lab.command("study.yaml"), **options) as run:
+        assert run.stderr.readline() == "0 of 4 trials done\n"  # a job can start before this line
         while not list(lab.results.glob("work/*/own_method/.partial-*")):
             assert run.poll() is None, run.stderr.read()
             time.sleep(0.1)
         os.killpg(run.pid, signal.SIGINT)
         output = run.stderr.read()
     assert run.returncode == 130
-    assert output == "0 of 4 trials done\nStopped. " + output.partition("Stopped. ")[2]
+    assert output.startswith("Stopped. ")
     assert "Traceback" not in output
 
 
